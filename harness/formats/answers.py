@@ -1,0 +1,78 @@
+"""Results given one query at a time: JSON Lines records, dicts, and a retriever's replies."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import polars as pl
+
+from harness.errors import InputError, Origin
+from harness.formats import lists, ranking
+from harness.formats.lists import BadResult
+from harness.formats.table import LINE
+from harness.phrases import brief
+from harness.runs import Batch, StartOver
+
+# Dicts are converted in batches of about this many results.
+BATCH_RESULTS = 200_000
+
+
+def batches(
+    origin: Origin, queries: pl.DataFrame, rankings: Sequence[Any], id_field: str | None
+) -> Iterator[Callable[[], Batch] | StartOver]:
+    """`queries` has `query_id` and line numbers, and a row for each ranking: a list, or `{id: score}`."""
+    start = size = 0
+    for end, each in enumerate(rankings, 1):
+        size += len(each) if type(each) in (list, dict) else 10
+        if size >= BATCH_RESULTS or end == len(rankings):
+            yield partial(batch, origin, queries[start:end], rankings[start:end], id_field)
+            start, size = end, 0
+
+
+def batch(origin: Origin, queries: pl.DataFrame, rankings: Sequence[Any], id_field: str | None) -> Batch:
+    def refuse(bad: BadResult, entry: int) -> InputError:
+        message = f"query {brief(queries['query_id'][entry])}: {bad.message}"
+        return origin.error(message, queries[LINE][entry], hint=bad.hint)
+
+    scored: dict[int, Mapping[Any, Any]] = {}
+    listed: dict[int, list[Any]] = {}
+    for entry, each in enumerate(rankings):
+        try:
+            if type(each) is not list and isinstance(each, Mapping):
+                scored[entry] = each
+            else:
+                listed[entry] = lists.as_list(each)
+        except BadResult as bad:
+            raise refuse(bad, entry) from None
+
+    parts = []
+    flat = list(chain.from_iterable(listed.values()))
+    slots = _slots(listed)
+    try:
+        parts.append(slots.hstack(lists.result_columns(flat, id_field)))
+        if scored:
+            slots = _slots(scored)
+            parts.append(_rank_scored(origin, queries, slots, scored))
+    except BadResult as bad:
+        raise refuse(bad, slots["entry"][bad.index]) from None
+    lengths = [len(listed[entry] if entry in listed else scored[entry]) for entry in range(len(rankings))]
+    queries = queries.rename({LINE: "line"}).with_columns(returned=pl.Series(lengths, dtype=pl.UInt32))
+    return Batch(origin, queries, pl.concat(parts, how="diagonal"))
+
+
+def _slots(rankings: Mapping[int, Any]) -> pl.DataFrame:
+    sizes = {"entry": list(rankings), "size": list(map(len, rankings.values()))}
+    ranks = pl.int_ranges(1, pl.col("size") + 1, dtype=pl.UInt32)
+    return pl.DataFrame(sizes, dict.fromkeys(sizes, pl.UInt32)).select("entry", rank=ranks).explode("rank")
+
+
+def _rank_scored(
+    origin: Origin, queries: pl.DataFrame, slots: pl.DataFrame, scored: Mapping[int, Mapping[Any, Any]]
+) -> pl.DataFrame:
+    ids = list(chain.from_iterable(scored.values()))
+    scores = lists.as_scores(ids, list(chain.from_iterable(each.values() for each in scored.values())))
+    rows = queries.select("query_id", LINE)[slots["entry"]].with_columns(
+        entry=slots["entry"], id=lists.id_column(ids), score=pl.Series(scores, dtype=pl.Float64)
+    )
+    return ranking.rank_rows(rows, slots["rank"], origin)[0]

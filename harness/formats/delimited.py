@@ -1,0 +1,121 @@
+"""CSV and TSV, as programs and spreadsheets write them. Every cell is read as text."""
+
+import csv
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from io import StringIO
+
+import polars as pl
+
+from harness.formats.source import Source
+from harness.formats.table import LINE, Table, is_named, numbered, trim
+from harness.phrases import brief, count
+
+SEPARATORS = ",\t;|"
+# A title or comments may stand above the header.
+HEADER_WITHIN = 30
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    separator: str
+    names: list[str]
+
+
+def find_header(source: Source, key_names: Iterable[str]) -> Header | None:
+    """The first line that names a key column; a line with other columns too wins over a title."""
+    lines = source.head.splitlines()[:HEADER_WITHIN]
+    alone = None
+    for number, line in enumerate(lines, 1):
+        text = source.decode(line, number)[: csv.field_size_limit() - 1]
+        for separator in SEPARATORS:
+            names = [
+                name.strip() for name in next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+            ]
+            if any(is_named(name, key_names) for name in names) and not text.startswith("# "):
+                if len(names) > 1:
+                    return Header(number, separator, names)
+                alone = alone or Header(number, "\t", names)
+    return alone
+
+
+def read_delimited(source: Source, header: Header) -> Table:
+    data = source.read()
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    data = b"".join(data.split(b"\n", header.line)[header.line :])
+    names = [name or f"column {number}" for number, name in enumerate(header.names, 1)]
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        raise source.origin.error(
+            f"two columns are named {brief(repeated)}", header.line, hint="Rename or remove one of them."
+        )
+    rows = _parse_regular(data, names, header, source)
+    if rows is None:
+        rows = _parse_irregular(source.decode(data, header.line + 1), names, header, source)
+    return Table(_without_filler(rows, header), source.origin)
+
+
+def _parse_regular(data: bytes, names: list[str], header: Header, source: Source) -> pl.DataFrame | None:
+    """Polars is fast, but only right where quotes follow RFC 4180, and it cannot name a bad line."""
+    quoted = b'"' in data
+    edge = rb"[^\n" + re.escape(header.separator).encode() + b"]"
+    field = rb'(?<!%s)"[^"]*+(?:""[^"]*+)*+"(?!%s)' % (edge, edge)
+    if quoted and not re.fullmatch(rb'(?:[^"]*+%s)*+[^"]*+' % field, data):
+        return None
+    with suppress(pl.exceptions.PolarsError):
+        rows = pl.read_csv(
+            data, has_header=False, separator=header.separator, schema=dict.fromkeys(names, pl.String)
+        )
+        rows = numbered(rows, source.origin, header.line + 1).rows
+        if quoted and data.count(b"\n", 0, -1) >= rows.height:
+            breaks = pl.sum_horizontal(pl.col(name).str.count_matches("\n") for name in names)
+            rows = rows.with_columns(pl.col(LINE) + breaks.cum_sum() - breaks)
+        return rows
+    return None
+
+
+def _parse_irregular(
+    text: str, names: list[str], header: Header, source: Source, *, quotes: bool = True
+) -> pl.DataFrame:
+    reader = csv.reader(
+        StringIO(text),
+        delimiter=header.separator,
+        skipinitialspace=True,
+        strict=True,
+        quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
+    )
+    rows: list[list[object]] = []
+    line = header.line + 1
+    try:
+        for cells in reader:
+            if extra := [cell for cell in cells[len(names) :] if cell.strip()]:
+                raise source.origin.error(
+                    f"{brief(extra[0])} stands beyond the header's {count(len(names), 'column')}",
+                    line,
+                    hint=f"Put double quotes around a cell that contains {header.separator!r}.",
+                )
+            rows.append([line, *cells[: len(names)], *[None] * (len(names) - len(cells))])
+            line = header.line + reader.line_num + 1
+    except csv.Error as error:
+        if quotes and header.separator == "\t":  # Many programs write TSV with no quoting at all.
+            return _parse_irregular(text, names, header, source, quotes=False)
+        raise source.origin.error(
+            f"cannot read {brief(text.split(chr(10))[line - header.line - 1])}: {error}",
+            line,
+            hint='Close the quoted cell, and write a quote inside it twice: "a ""quoted"" word".',
+        ) from None
+    return pl.DataFrame(rows, {LINE: pl.UInt32, **dict.fromkeys(names, pl.String)}, orient="row")
+
+
+def _without_filler(rows: pl.DataFrame, header: Header) -> pl.DataFrame:
+    """Drop blank rows, and the header where joined files repeat it."""
+    first = trim(rows.to_series(1))
+    if not first.has_nulls() and not (first == header.names[0]).any():
+        return rows
+    cells = [column.str.strip_chars().fill_null("") for column in rows.drop(LINE)]
+    blank = pl.all_horizontal(column == "" for column in cells)
+    again = pl.all_horizontal(column == name for column, name in zip(cells, header.names, strict=True))
+    return rows.filter(~blank, ~again)

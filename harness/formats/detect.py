@@ -1,0 +1,95 @@
+"""Tells what an input is from its content, since suffixes mislead and standard input has none."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from harness.errors import Origin
+from harness.formats import delimited, frames, records
+from harness.formats.records import Records
+from harness.formats.source import Source
+from harness.formats.table import Table, is_named
+from harness.phrases import brief
+
+FORMATS = "TREC, CSV, TSV, JSON, JSON Lines or Parquet"
+_OTHER_FORMATS = {
+    b"PK\x03\x04": "a zip archive or a spreadsheet",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+    b"\xfd7zXZ": "compressed with xz",
+    b"BZh91AY": "compressed with bzip2",
+}
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """One mapping from each query to its results, labels or text."""
+
+    origin: Origin
+    entries: Mapping[Any, Any]
+
+
+@dataclass(frozen=True)
+class RecordBlocks:
+    origin: Origin
+    read: Callable[[], Iterable[Records]]
+
+
+# A bare `Source` is text with no header, such as a TREC file.
+Content = Table | Keyed | RecordBlocks | Source
+
+
+def load(given: object, name: str, key_names: Sequence[str]) -> Content:
+    """Open a path, or take in-memory data. A header or a record has one of `key_names`."""
+    if isinstance(given, str | os.PathLike):
+        return _load_file(Source(given), key_names)
+    return frames.from_frame(given, name) or _load_value(given, name, key_names)
+
+
+def _load_file(source: Source, key_names: Sequence[str]) -> Content:
+    start = source.head.lstrip()
+    if not start:
+        raise source.origin.error("it is empty", hint="Check the step that writes it.")
+    if start.startswith(b"PAR1"):
+        return frames.read_parquet(source)
+    for magic, what in _OTHER_FORMATS.items():
+        if start.startswith(magic):
+            raise source.origin.error(f"this is {what}", hint=f"Give it as {FORMATS}, plain or gzipped.")
+    if start.startswith((b"{", b"[")) and source.suffix not in {".csv", ".tsv"}:
+        if records.is_json_lines(source):
+            return RecordBlocks(source.origin, lambda: records.read_json_lines(source))
+        return _load_value(records.decode_json(source.read(), source), source.origin.name, key_names)
+    if header := delimited.find_header(source, key_names):
+        return delimited.read_delimited(source, header)
+    first = source.decode(start.splitlines()[0])
+    if source.suffix in {".json", ".jsonl", ".ndjson"}:
+        raise source.origin.error(
+            f"{brief(first)} is not JSON", 1, hint="Remove what stands before the data."
+        )
+    if source.suffix == ".csv" and len(first.split()) <= first.count(",") + first.count(";") + 1:
+        raise source.origin.error(
+            f"no {key_names[0]} column in the header {brief(first)}",
+            1,
+            hint=f"Start the file with a line of column names, one of them {key_names[0]}.",
+        )
+    return source
+
+
+def _load_value(value: object, name: str, key_names: Sequence[str]) -> Content:
+    origin = Origin(name, None)
+    if isinstance(value, Mapping) and any(
+        isinstance(value[key], str | int) and is_named(key, key_names)
+        for key in value.keys() & set(key_names)
+    ):
+        value = [value]
+    if not isinstance(value, Mapping | list | tuple):
+        raise origin.error(
+            f"cannot read {brief(value)}",
+            hint="Pass a path, a dict, a list of dicts, or a pandas or Polars frame.",
+        )
+    if not value:
+        raise origin.error("it is empty", hint="Check the step that makes it.")
+    if isinstance(value, Mapping):
+        return Keyed(origin, value)
+    block = records.in_memory(value, name)
+    return RecordBlocks(block.origin, lambda: [block])

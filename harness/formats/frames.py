@@ -1,0 +1,71 @@
+"""Parquet files, and pandas and Polars frames."""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from harness.errors import Origin
+from harness.formats.source import Source
+from harness.formats.table import Table, column_of, numbered
+from harness.phrases import brief
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def read_parquet(source: Source) -> Table:
+    try:
+        rows = pl.read_parquet(source.read())
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise source.origin.error(
+            f"the Parquet data is damaged or cut off ({error})", hint="Copy or export the file again."
+        ) from None
+    return numbered(_unnest(rows), Origin(source.origin.name, "row"))
+
+
+def from_frame(frame: object, name: str) -> Table | None:
+    """The frame as a table with rows counted from 0, as its library does; None if it is no frame."""
+    origin = Origin(name, "row")
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        return numbered(_unnest(frame.lazy().collect()), origin, 0)
+    pandas = sys.modules.get("pandas")  # Whoever has a pandas frame has imported it.
+    if pandas is None or not isinstance(frame, pandas.DataFrame):
+        return None
+    if not frame.columns.is_unique:
+        repeated = frame.columns[frame.columns.duplicated()][0]
+        raise origin.error(f"two columns are named {brief(repeated)}", hint="Rename or remove one of them.")
+    levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
+    columns = dict(frame.items()) | {
+        level: frame.index.get_level_values(level).to_series() for level in levels
+    }
+    return numbered(
+        pl.DataFrame([_from_pandas(str(key), cells) for key, cells in columns.items()]), origin, 0
+    )
+
+
+def _unnest(rows: pl.DataFrame) -> pl.DataFrame:
+    structs = [name for name, dtype in rows.schema.items() if dtype == pl.Struct]
+    return _unnest(rows.unnest(structs, separator=".")) if structs else rows
+
+
+def _from_pandas(name: str, cells: "pd.Series[Any]") -> pl.Series:
+    """Polars' own conversion needs pyarrow, and fails on a column of mixed types."""
+    import numpy as np
+
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
+        return pl.Series(name, cells.to_numpy(), nan_to_null=True)
+    if getattr(cells.dtype, "storage", None) == "pyarrow":
+        return pl.from_pandas(cells).alias(name)
+    return column_of(name, cells.astype(object).where(cells.notna(), None).tolist())
+
+
+def to_pandas(rows: pl.DataFrame) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(
+        {
+            column.name: column.to_list() if column.dtype == pl.List else column.to_numpy(writable=True)
+            for column in rows
+        }
+    )

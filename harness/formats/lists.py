@@ -1,0 +1,201 @@
+"""Ranked lists as Python or JSON values: ids, objects with an id, or `(id, score)` pairs."""
+
+from collections.abc import Iterable, Iterator, Mapping, MappingView, Sequence, Set
+from itertools import chain, islice
+from math import isfinite, isnan
+from numbers import Integral, Real
+from typing import Any
+from uuid import UUID
+
+import polars as pl
+
+from harness.formats.table import CHUNK_ID, DOC_ID, trim
+from harness.phrases import brief, some
+
+SHAPE = 'Results are a list, best first, of ids or of objects like {"id": "b#2", "doc_id": "b"}.'
+# In an object, `doc` and `document` tend to hold text.
+_PARENT = (*DOC_ID[:-2], "docid", "docId")
+_TEXT = ("text", "page_content")
+_SAMPLE = 2000
+
+
+class BadResult(Exception):
+    """A value that is no result. The caller knows the query and its place."""
+
+    def __init__(self, message: str, hint: str = SHAPE, index: int = 0) -> None:
+        self.message, self.hint, self.index = message, hint, index
+
+
+def as_list(ranking: Any) -> list[Any]:
+    """Accept what has an order; refuse what only seems to."""
+    if type(ranking) is list:
+        return ranking
+    if isinstance(ranking, Set) and not isinstance(ranking, MappingView):
+        raise BadResult("the results are a set, which has no order")
+    if getattr(ranking, "ndim", None) == 1:
+        return list(ranking.tolist())
+    if isinstance(ranking, Sequence | Iterator | MappingView | pl.Series) and not isinstance(
+        ranking, str | bytes
+    ):
+        return list(ranking)  # type: ignore[arg-type]
+    raise BadResult(f"the results are {brief(ranking)}, not a list")
+
+
+def as_id(value: object) -> str:
+    if isinstance(value, str):
+        if text := str.strip(value):
+            return text
+    elif isinstance(value, Integral | UUID) and not isinstance(value, bool):
+        return str(value)
+    raise BadResult(f"{brief(value)} is no id", f"An id is text or an integer. {SHAPE}")
+
+
+def id_column(values: list[Any], *, optional: bool = False) -> pl.Series:
+    """`as_id` for many values: at once where they are all alike, else one by one."""
+    types = set(map(type, values)) - ({type(None)} if optional else set())
+    if types <= {str} or types == {int}:
+        ids = pl.Series(values, dtype=pl.Int64 if types == {int} else pl.String, strict=False)
+        ids = ids.cast(pl.String) if types == {int} else trim(ids)
+        if not ids.has_nulls() or (optional and ids.null_count() == values.count(None)):
+            return ids
+    texts: list[str | None] = []
+    try:
+        for value in values:
+            texts.append(None if optional and value in (None, "") else as_id(value))
+    except BadResult as bad:
+        raise BadResult(bad.message, bad.hint, len(texts)) from None
+    return pl.Series(texts, dtype=pl.String)
+
+
+def result_columns(results: list[Any], id_field: str | None) -> pl.DataFrame:
+    """`id`, and `doc_id` and `chars` where known, for the results of any number of queries."""
+    _, values = _pick(results, id_field)
+    columns = {"id": id_column(values["id"])}
+    if "doc_id" in values:
+        columns["doc_id"] = id_column(values["doc_id"], optional=True)
+    if "chars" in values:
+        columns["chars"] = pl.Series(values["chars"], dtype=pl.Int64, strict=False)
+    return pl.DataFrame(columns)
+
+
+def snapshot(ranking: Any, id_field: str | None) -> list[Any] | dict[str, float]:
+    """A retriever's reply as plain JSON values. Chunk text is left out, as it may be private."""
+    if isinstance(ranking, Mapping):
+        scores = as_scores(list(ranking), list(ranking.values()))
+        if len(scores) > 1 and any(map(isnan, scores)):
+            raise BadResult("a score is NaN, so the order is unknown")
+        return dict(zip(map(as_id, ranking), scores, strict=True))
+    fields, values = _pick(as_list(ranking), id_field)
+    plain: list[Any] = list(map(as_id, values["id"]))
+    for index, each in enumerate(fields):
+        result: dict[str, object] = {"id": plain[index]}
+        if "doc_id" in values and values["doc_id"][index] not in (None, ""):
+            result["doc_id"] = as_id(values["doc_id"][index])
+        if isinstance(score := each.get("score"), Real) and isfinite(score):
+            result["score"] = float(score)
+        if "chars" in values and values["chars"][index] is not None:
+            result["chars"] = values["chars"][index]
+        plain[index] = result | {name: each[name] for name in ("start", "end") if type(each.get(name)) is int}
+    return plain
+
+
+def as_scores(ids: list[Any], scores: list[Any]) -> list[float]:
+    if set(map(type, scores)) <= {float}:
+        return scores
+    for index, score in enumerate(scores):
+        if not isinstance(score, Real):
+            message = f"the score of {brief(ids[index])} is {brief(score)}, not a number"
+            raise BadResult(message, f"A mapping goes from each id to its score. {SHAPE}", index)
+    return list(map(float, scores))
+
+
+def _pick(results: list[Any], id_field: str | None) -> tuple[list[Mapping[str, Any]], dict[str, list[Any]]]:
+    """Each result's fields (none for bare ids), and the unchecked `id`, `doc_id` and `chars` of all."""
+    types = set(map(type, results))
+    if types <= {str, int}:
+        return [], {"id": results}
+    fields = results if types == {dict} else list(map(as_fields, results))
+    keys = set(chain.from_iterable(fields))
+
+    def first_of(names: Sequence[str]) -> list[Any]:
+        first, *others = [name for name in names if name in keys] or names[:1]
+        values = [each.get(first) for each in fields]
+        for name in others:
+            values = [
+                each.get(name) if value is None else value for value, each in zip(values, fields, strict=True)
+            ]
+        return values
+
+    if id_field:
+        ids = [result if type(result) in (str, int) else follow(result, id_field) for result in results]
+    else:
+        ids = first_of((*CHUNK_ID, "_id", *_PARENT))
+    if type(None) in map(type, ids):
+        index = list(map(type, ids)).index(type(None))
+        paths = some(other_fields([results[index]]), 8)
+        hint = f"Name the field that holds the id with --id-field. It has {paths}." if paths else SHAPE
+        raise BadResult(f"the result {brief(results[index])} has no {id_field or 'id'}", hint, index)
+    values = {"id": ids}
+    if not keys.isdisjoint(_PARENT):
+        values["doc_id"] = first_of(_PARENT)
+    if not keys.isdisjoint((*_TEXT, "chars", "end")):
+        values["chars"] = list(map(characters, fields))
+    return fields, values
+
+
+def as_fields(result: Any) -> Mapping[str, Any]:
+    """One result as a mapping, whichever way it was given."""
+    if isinstance(result, Mapping):
+        return result
+    if isinstance(result, str | Real | UUID | bytes) or result is None:
+        return {"id": result}
+    if isinstance(result, tuple | list) and not hasattr(result, "_fields"):
+        is_pair = len(result) == 2 and isinstance(result[1], Real) and not isinstance(result[1], bool)
+        if is_pair and not all(isinstance(part, Integral) for part in result):
+            return {**as_fields(result[0]), "score": result[1]}
+        return {"id": result}
+    names = (*CHUNK_ID, *_PARENT, *_TEXT, "score", "start", "end")
+    return {name: value for name in names if (value := getattr(result, name, None)) is not None}
+
+
+def follow(result: Any, path: str) -> Any:
+    """The value at a dotted path, through keys and attributes."""
+    if type(result) in (tuple, list) and result:
+        result = result[0]
+    if isinstance(result, Mapping) and path in result:
+        return result[path]
+    step, _, rest = path.partition(".")
+    value = result.get(step) if isinstance(result, Mapping) else getattr(result, step, None)
+    return follow(value, rest) if rest and value is not None else value
+
+
+def characters(fields: Mapping[str, Any]) -> int | None:
+    for name in _TEXT:
+        if isinstance(text := fields.get(name), str):
+            return len(text)
+    start, end, chars = fields.get("start"), fields.get("end"), fields.get("chars")
+    if isinstance(start, int) and isinstance(end, int) and end >= start:
+        return end - start
+    return chars if isinstance(chars, int) else None
+
+
+def other_fields(results: Iterable[Any]) -> dict[str, list[str]]:
+    """Values that could be ids, by their dotted path."""
+    found: dict[str, list[str]] = {}
+
+    def visit(value: Any, path: tuple[str, ...]) -> None:
+        if isinstance(value, str | Integral):
+            if path:
+                found.setdefault(".".join(path), []).append(str(value))
+        elif type(value) in (tuple, list):
+            if value and not path:
+                visit(value[0], path)
+        elif len(path) < 3:
+            for key, inner in (
+                value if isinstance(value, Mapping) else getattr(value, "__dict__", {})
+            ).items():
+                visit(inner, (*path, str(key)))
+
+    for result in islice(results, _SAMPLE):
+        visit(result, ())
+    return found

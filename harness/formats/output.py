@@ -1,0 +1,50 @@
+"""Writes files whole or not at all."""
+
+import gzip
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from harness.errors import InputError
+
+
+def check_writable(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Fail before the work starts, and never let an output replace an input or another output."""
+    taken = {path.resolve(): "an input" for path in inputs}
+    for path in outputs:
+        target = path.resolve()
+        if target in taken:
+            raise InputError(
+                f"this file is also {taken[target]}", place=str(path), hint="Write to another file."
+            )
+        taken[target] = "another output"
+        folder = next(parent for parent in target.parents if parent.exists())
+        if target.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise InputError(
+                "cannot write a file there", place=str(path), hint="Name a file in a writable folder."
+            )
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """A crash or a full disk leaves the old file as it was. A name that ends in .gz is gzipped."""
+    target = path.resolve()
+    draft = target.with_name(f".harness-{os.urandom(6).hex()}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("xb") as file:
+                file.write(gzip.compress(data, 6, mtime=0) if path.suffix == ".gz" else data)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"cannot write it: {error.strerror}",
+            place=str(path),
+            hint="Free some space or choose another place.",
+        ) from None

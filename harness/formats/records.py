@@ -1,0 +1,127 @@
+"""JSON and JSON Lines."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from harness.errors import Origin
+from harness.formats.source import Source
+from harness.formats.table import LINE, Table, column_of
+from harness.phrases import brief
+
+
+@dataclass(frozen=True)
+class Records:
+    """JSON objects or Python mappings, each with its line or item number."""
+
+    origin: Origin
+    numbers: Sequence[int]
+    items: Sequence[Mapping[str, Any]]
+
+    def __post_init__(self) -> None:
+        if set(map(type, self.items)) <= {dict}:
+            return
+        for number, item in zip(self.numbers, self.items, strict=True):
+            if not isinstance(item, Mapping):
+                raise self.origin.error(
+                    f"{brief(item)} is not an object", number, hint='Write each as {"query_id": ..., ...}.'
+                )
+
+    def keys(self) -> list[str]:
+        return [key for key in dict.fromkeys(chain.from_iterable(self.items)) if isinstance(key, str)]
+
+    def values(self, key: str | None) -> list[Any]:
+        return [None] * len(self.items) if key is None else [item.get(key) for item in self.items]
+
+    def table(self, keys: Iterable[str] | None = None) -> Table:
+        columns = [
+            column
+            for key in (self.keys() if keys is None else keys)
+            for column in _flatten(key, self.values(key))
+        ]
+        return Table(pl.DataFrame([pl.Series(LINE, self.numbers, pl.UInt32), *columns]), self.origin)
+
+
+def _flatten(name: str, values: list[Any]) -> Iterator[pl.Series]:
+    """`metadata` becomes a column for each of its fields, named like `metadata.chunk_id`."""
+    if name == "metadata" and all(value is None or isinstance(value, dict) for value in values):
+        for key in dict.fromkeys(chain.from_iterable(filter(None, values))):
+            yield column_of(f"{name}.{key}", [value.get(key) if value else None for value in values])
+    else:
+        yield column_of(name, values)
+
+
+def in_memory(items: Sequence[Any], name: str) -> Records:
+    return Records(Origin(name, "item"), range(1, len(items) + 1), items)
+
+
+def join_tables(blocks: Iterable[Records]) -> Table:
+    tables = [block.table() for block in blocks]
+    return Table(pl.concat([table.rows for table in tables], how="diagonal_relaxed"), tables[0].origin)
+
+
+def is_json_lines(source: Source) -> bool:
+    """Several lines, of which the first is a whole object."""
+    first, _, rest = source.head.lstrip().partition(b"\n")
+    if source.suffix in {".jsonl", ".ndjson"} and first.startswith(b"{") and first.strip() != b"{":
+        return bool(rest.strip()) or len(source.head) < source.path.stat().st_size or b'"query' in first
+    return first.startswith(b"{") and first.rstrip().endswith(b"}") and rest.lstrip().startswith(b"{")
+
+
+def read_json_lines(source: Source) -> Iterator[Records]:
+    first = 1
+    for block in source.blocks():
+        lines = block.removesuffix(b"\n").split(b"\n")
+        numbers: Sequence[int] = range(first, first + len(lines))
+        first += len(lines)
+        try:
+            items = list(map(msgspec.json.decode, lines))
+        except (ValueError, RecursionError, msgspec.DecodeError):  # a blank line, NaN, or a fault to place
+            filled = {number: line for number, line in zip(numbers, lines, strict=True) if line.strip()}
+            numbers, items = (
+                list(filled),
+                [_decode_line(line, source, number) for number, line in filled.items()],
+            )
+        if items:
+            yield Records(source.origin, numbers, items)
+
+
+def _decode_line(line: bytes, source: Source, number: int) -> Any:
+    with suppress(ValueError, RecursionError, msgspec.DecodeError):
+        return msgspec.json.decode(line)
+    return decode_json(line, source, number)
+
+
+def decode_json(data: bytes, source: Source, first_line: int = 1) -> Any:
+    """Unlike msgspec, `json` reads Python's NaN, places a fault, and shows a key that is given twice."""
+    text = source.decode(data, first_line)
+
+    def distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(fields := dict(pairs)) < len(pairs):
+            key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
+            raise source.origin.error(
+                f"one object has the key {brief(key)} twice",
+                hint="Keep one; a JSON reader would lose the other.",
+            )
+        return fields
+
+    try:
+        return json.loads(text, object_pairs_hook=distinct)
+    except json.JSONDecodeError as error:
+        near = text[max(0, error.pos - 30) : error.pos + 30].strip()
+        raise source.origin.error(
+            f"not valid JSON at column {error.colno}, near {brief(near)}: {error.msg.removesuffix(' at')}",
+            first_line + error.lineno - 1,
+            hint="Correct it, or export the file again if it was cut off.",
+        ) from None
+    except RecursionError:
+        raise source.origin.error(
+            "the JSON is nested too deeply", first_line, hint="Check that this is the right file."
+        ) from None

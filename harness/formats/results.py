@@ -1,0 +1,233 @@
+"""Reads results of any format as a `Run`."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+
+import polars as pl
+
+from harness.errors import Notice
+from harness.formats import answers, detect, records, trec
+from harness.formats.detect import Keyed, RecordBlocks
+from harness.formats.lists import SHAPE, BadResult, id_column, other_fields
+from harness.formats.ranking import ranked_batches
+from harness.formats.records import Records
+from harness.formats.source import Source
+from harness.formats.table import CHUNK_ID, DOC_ID, LINE, QUERY_ID, QUERY_TEXT, Table, is_named
+from harness.phrases import brief, some
+from harness.runs import Batch, Reader, Run, StartOver
+
+# The newest version of saved runs; see docs/files.md.
+SCHEMA = 1
+DEEPER = "deeper_results"
+RESULTS = (
+    "results",
+    "retrieved",
+    "retrieved_ids",
+    "retrieved_docs",
+    "retrieved_doc_ids",
+    "doc_ids",
+    "hits",
+    "ids",
+)
+RANK = ("rank", "position")
+SCORE = ("score", "similarity", "sim", "similarity_score", "relevance_score")
+BLOCK_ROWS = 200_000
+
+Batches = Iterator[Callable[[], Batch] | StartOver]
+
+
+def read_run(sources: Sequence[object], id_field: str | None = None) -> Run:
+    """Several sources are parts of one run."""
+    return _join([_read_one(source, id_field) for source in sources])
+
+
+def _join(runs: list[Run]) -> Run:
+    if len(runs) == 1:
+        return runs[0]
+    return Run(
+        f"{runs[0].name} and {len(runs) - 1} more",
+        tuple(reader for run in runs for reader in run.readers),
+        _join([run.deeper or run for run in runs]) if any(run.deeper for run in runs) else None,
+        tuple(notice for run in runs for notice in run.notices),
+        runs[0].other_fields,
+    )
+
+
+def _read_one(given: object, id_field: str | None) -> Run:
+    content = detect.load(given, "results", (*QUERY_ID, *QUERY_TEXT))
+    name = content.origin.name
+    if isinstance(content, Source):
+        return Run(name, (partial(ranked_batches, partial(trec.read_run, content), content.origin),))
+    if isinstance(content, Keyed):
+        reader = partial(_from_mapping, content, id_field)
+        return Run(name, (reader,), other_fields=partial(_fields_of_lists, content.entries.values()))
+    return _from_table(content, id_field) if isinstance(content, Table) else from_records(content, id_field)
+
+
+def from_records(content: RecordBlocks, id_field: str | None) -> Run:
+    """A record is a query with its list of results, or else one row of a table."""
+    name, first = content.origin.name, next(iter(content.read()))
+    keys = first.keys()
+    listed = [key for key in keys if is_named(key, RESULTS)]
+    if not listed and ("error" not in keys or any(is_named(key, (*DOC_ID, *CHUNK_ID)) for key in keys)):
+        return _from_table(records.join_tables(content.read()), id_field)
+
+    def reader(names: Sequence[str]) -> Reader:
+        return lambda: chain.from_iterable(_from_lists(block, names, id_field) for block in content.read())
+
+    return Run(
+        name,
+        (reader(RESULTS),),
+        Run(name, (reader([DEEPER]),)) if DEEPER in keys else None,
+        other_fields=partial(_fields_of_lists, first.values(listed[0]) if listed else []),
+    )
+
+
+def _fields_of_lists(rankings: Iterable[object]) -> dict[str, list[str]]:
+    return other_fields(chain.from_iterable(each for each in rankings if isinstance(each, list | tuple)))
+
+
+def _from_mapping(content: Keyed, id_field: str | None) -> Batches:
+    try:
+        ids = id_column(list(content.entries))
+    except BadResult as bad:
+        raise content.origin.error(f"the query {bad.message}", hint="Key the results by query id.") from None
+    queries = ids.to_frame("query_id").with_row_index(LINE)
+    return answers.batches(content.origin, queries, list(content.entries.values()), id_field)
+
+
+def _from_lists(block: Records, names: Sequence[str], id_field: str | None) -> Batches:
+    keys = block.keys()
+    about_query = (*QUERY_ID, *QUERY_TEXT, "id", "top_k", "schema")
+    table = block.table(key for key in keys if is_named(key, about_query))
+    if "schema" in keys and table.rows["schema"].dtype.is_integer():
+        table.refuse(
+            table.rows["schema"] > SCHEMA,
+            lambda row: (
+                f"this run was saved in format {row['schema']}, and the newest known here is {SCHEMA}"
+            ),
+            "Upgrade retrieval-harness.",
+        )
+    key = Table(pl.DataFrame(schema=keys), block.origin).find(names)
+    errors = [str(error) if error else None for error in block.values("error")]
+    rankings = [[] if error else each for error, each in zip(errors, block.values(key), strict=True)]
+    table.refuse(
+        pl.Series([each is None for each in rankings]),
+        lambda _: f"this query has neither {names[0]} nor an error",
+        f'{SHAPE} Write "{names[0]}": [] if there were none.',
+    )
+    queries = _query_columns(table, lone_id=True).with_columns(error=pl.Series(errors, dtype=pl.String))
+    return answers.batches(block.origin, queries, rankings, id_field)
+
+
+def _query_columns(table: Table, *, lone_id: bool) -> pl.DataFrame:
+    """Where a row stands for a whole query (`lone_id`), a column called `id` is the query's."""
+    id_name = table.find(QUERY_ID) or (table.find(["id"]) if lone_id else None)
+    text_name = table.find(QUERY_TEXT)
+    if not id_name and not text_name:
+        raise table.lacks("query_id", "Name each result's query in query_id, or give its text in query.")
+    rows = table.rows.select(LINE).with_columns(query_id=table.ids(id_name))
+    if text_name:
+        rows = rows.with_columns(query=table.text(text_name))
+        rows = rows.with_columns(pl.col("query_id").fill_null(pl.col("query")))
+    table.refuse(
+        rows["query_id"].is_null(),
+        lambda _: f"{id_name or text_name} is blank",
+        "Name the query in every row.",
+    )
+    if name := table.find(["top_k"]):
+        top_k = table.numbers(name)
+        table.refuse(
+            ~top_k.is_between(1, 2**31) | (top_k != top_k.floor()),
+            lambda row: f"{name} is {brief(row[name])}",
+            "It is the number of chunks that the pipeline asked for: a whole number from 1.",
+        )
+        rows = rows.with_columns(top_k=top_k.cast(pl.UInt32))
+    return rows
+
+
+def _from_table(table: Table, id_field: str | None) -> Run:
+    """A row is one result, or a query with a list in one cell."""
+    origin, errors = table.origin, table.text(table.find(["error"]))
+    name = table.find(RESULTS) or table.find(DOC_ID)
+    if name and (cells := table.lists(name)) is not None:
+        queries = _query_columns(table, lone_id=True).with_columns(error=errors)
+        rankings = [
+            [] if error or each is None else each for error, each in zip(errors, cells.to_list(), strict=True)
+        ]
+        reader = partial(answers.batches, origin, queries, rankings, id_field)
+        return Run(origin.name, (reader,), other_fields=partial(_fields_of_lists, rankings))
+
+    queries, results = _query_columns(table, lone_id=False), _result_columns(table, id_field)
+    order = {"rank", "score"}.intersection(results.columns)
+    rows, readers = queries.hstack(results), list[Reader]()
+    if (unanswered := rows["id"].is_null() | errors.is_not_null()).any():
+        for column in order:
+            table.refuse(
+                rows["id"].is_null() & errors.is_null() & rows[column].is_not_null(),
+                lambda _: "this result has no id",
+                "Give its id. A query that returned nothing is one row with only the query.",
+            )
+        queries = queries.with_columns(error=errors).filter(unanswered)
+        readers.append(partial(answers.batches, origin, queries, [[]] * queries.height, None))
+        rows = rows.filter(~unanswered)
+    readers.append(partial(ranked_batches, partial(rows.iter_slices, BLOCK_ROWS), origin))
+    return Run(
+        origin.name, tuple(readers), None, () if order else _unranked(table), partial(_other_fields, table)
+    )
+
+
+def _result_columns(table: Table, id_field: str | None) -> pl.DataFrame:
+    parent = table.find(DOC_ID)
+    own = table.find([id_field]) if id_field else table.find(CHUNK_ID) or parent
+    if own is None:
+        raise table.lacks(
+            id_field or "doc_id", "Call the column of result ids doc_id, or name it with --id-field."
+        )
+    columns = {"id": table.ids(own)}
+    if parent and parent != own:
+        columns["doc_id"] = table.ids(parent)
+        columns["id"] = columns["id"].fill_null(columns["doc_id"])
+    if rank := table.find(RANK):
+        columns["rank"] = table.numbers(rank).fill_nan(None)
+        table.refuse(
+            columns["rank"].is_null() & columns["id"].is_not_null(),
+            lambda row: f"the {rank} of {brief(row[own])} is blank",
+            "Give every result its rank, or remove the column.",
+        )
+    elif score := table.find(SCORE):
+        columns["score"] = table.numbers(score)
+    elif grade := table.find(["grade", "relevance"]):
+        raise table.origin.error(
+            f"it has a {grade} column and no rank or score, so it looks like labels",
+            hint="Check that results and labels are not swapped, or add a rank column.",
+        )
+    if (text := table.find(["text"])) and table.rows[text].dtype == pl.String:
+        columns["chars"] = table.rows[text].str.len_chars().cast(pl.Int64)
+    elif (start := table.find(["start"])) and (end := table.find(["end"])):
+        columns["chars"] = (table.numbers(end) - table.numbers(start)).cast(pl.Int64, strict=False)
+    return pl.DataFrame(columns)
+
+
+def _unranked(table: Table) -> tuple[Notice, ...]:
+    """Row order is the ranking, unless some other column was meant to give it."""
+    known = (*QUERY_ID, *QUERY_TEXT, *DOC_ID, *CHUNK_ID, "text", "start", "end", "error", "top_k")
+    others = [name for name in table.columns if not is_named(name, known)]
+    if not others:
+        return ()
+    message = (
+        f"{table.origin.name} has no rank or score column, so its rows are ranked in the order given, "
+        f"not by {some(others)}."
+    )
+    return (Notice("row-order", message),)
+
+
+def _other_fields(table: Table) -> dict[str, list[str]]:
+    sample = table.rows.drop(LINE).head(2000)
+    return {
+        column.name: column.drop_nulls().cast(pl.String).to_list()
+        for column in sample
+        if (column.dtype == pl.String or column.dtype.is_integer())
+        and not is_named(column.name, (*QUERY_ID, *RANK, *SCORE))
+    }

@@ -1,0 +1,102 @@
+"""The bytes of a file, a pipe or standard input, unzipped and readable more than once."""
+
+import gzip
+import os
+import shutil
+import sys
+import tempfile
+import weakref
+import zlib
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from io import BufferedIOBase
+from pathlib import Path
+from typing import BinaryIO
+
+from harness.errors import InputError, Origin
+from harness.phrases import brief, did_you_mean
+
+STDIN = "-"
+BLOCK_BYTES = 4 << 20
+HEAD_BYTES = 1 << 16
+
+
+class Source:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        self.origin = Origin("standard input" if path == STDIN else str(path))
+        self.suffix = Path(self.path.name.lower().removesuffix(".gz")).suffix
+        with self._explaining_failures():
+            if path == STDIN:
+                self._spool(sys.stdin.buffer)
+            elif not self.path.is_file():
+                with self.path.open("rb") as pipe:
+                    self._spool(pipe)
+
+    def _spool(self, stream: BinaryIO) -> None:
+        with tempfile.NamedTemporaryFile(prefix="harness-", delete=False) as copy:
+            self.path = Path(copy.name)
+            weakref.finalize(self, self.path.unlink, missing_ok=True)
+            shutil.copyfileobj(stream, copy)
+
+    @contextmanager
+    def open(self) -> Iterator[BufferedIOBase]:
+        with self._explaining_failures(), self.path.open("rb") as file:
+            stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(b"\x1f\x8b") else file
+            if stream.peek(3).startswith(BOM_UTF8):
+                stream.read(3)
+            yield stream
+
+    def read(self) -> bytes:
+        with self.open() as stream:
+            return stream.read()
+
+    def blocks(self) -> Iterator[bytes]:
+        """The content in pieces of a few megabytes that end where a line does."""
+        with self.open() as stream:
+            while block := stream.read(BLOCK_BYTES):
+                yield block + stream.readline()
+
+    @cached_property
+    def head(self) -> bytes:
+        """Enough whole lines to tell the format."""
+        with self.open() as stream:
+            return stream.read(HEAD_BYTES) + stream.readline()
+
+    def decode(self, data: bytes, first_line: int = 1) -> str:
+        try:
+            return data.decode()
+        except UnicodeDecodeError as error:
+            raise self.origin.error(
+                f"byte 0x{data[error.start]:02x} is not UTF-8 text",
+                first_line + data.count(b"\n", 0, error.start),
+                hint="Save the file as UTF-8 (in a spreadsheet: CSV UTF-8).",
+            ) from None
+
+    @contextmanager
+    def _explaining_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise self.origin.error(
+                f"the gzip data is damaged or cut off ({error})", hint="Copy or export the file again."
+            ) from None
+        except FileNotFoundError:
+            raise missing_file(self.path) from None
+        except IsADirectoryError:
+            raise self.origin.error("this is a folder", hint="Name a file in it.") from None
+        except OSError as error:
+            raise self.origin.error(
+                f"cannot read it: {error.strerror}", hint="Check the path and its permissions."
+            ) from None
+
+
+def missing_file(path: Path) -> InputError:
+    neighbours = [entry.name for entry in path.parent.glob("*")]
+    return InputError(
+        "no such file",
+        place=str(path),
+        hint=f"{did_you_mean(path.name, neighbours)}The full path is {brief(str(path.absolute()))}.",
+    )

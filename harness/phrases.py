@@ -1,0 +1,33 @@
+"""Small pieces of English for messages and reports."""
+
+import reprlib
+from collections.abc import Iterable
+from difflib import get_close_matches
+from itertools import islice
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 90
+_BRIEF.maxlevel = 2
+
+
+def brief(value: object) -> str:
+    """A value as a message shows it: quoted, escaped and short."""
+    return _BRIEF.repr(value)
+
+
+def count(number: int, noun: str) -> str:
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun[:-1]}ies" if noun.endswith("y") else f"{number:,} {noun}s"
+
+
+def some(values: Iterable[object], most: int = 3) -> str:
+    """The first few values, with an ellipsis if there are more."""
+    shown = [brief(value) for value in islice(values, most + 1)]
+    return ", ".join([*shown[:most], "..."] if len(shown) > most else shown)
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that names the nearest choice, or nothing."""
+    nearest = get_close_matches(word.lower(), list(choices), n=1)
+    return f"Did you mean {nearest[0]}? " if nearest else ""

@@ -1,0 +1,110 @@
+"""Asks a retriever every query of a suite, and records its answers."""
+
+import asyncio
+import inspect
+import json
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+from harness.errors import InputError
+from harness.formats import lists, records
+from harness.formats.detect import RecordBlocks
+from harness.formats.results import DEEPER, SCHEMA, from_records
+from harness.labels import Labels
+from harness.phrases import brief, count, some
+from harness.retrievers import Retriever
+from harness.retrievers.function import describe_failure
+from harness.runs import Run
+
+Progress = Callable[[int, int], None]
+_SAMPLED_RESULTS = 500
+
+
+class _RetrieverFailed(Exception):
+    pass
+
+
+def check_texts(labels: Labels) -> None:
+    textless = labels.queries["query_id"].filter(labels.queries["query"].is_null())
+    if len(textless):
+        raise InputError(
+            f"there is no text to ask for {count(len(textless), 'query')}: {some(textless)}",
+            place=labels.name,
+            hint="Add a query column to the labels, or list them in the suite's queries file.",
+        )
+
+
+class Replay:
+    """`answers` holds a record for each query, as a results file has them."""
+
+    def __init__(self, retriever: Retriever, k: int, depth: int | None) -> None:
+        self.retriever, self.k = retriever, k
+        # Two calls, because asking for more can change a reranker's top k.
+        self._calls = {"results": k} | ({DEEPER: depth} if depth else {})
+        self.answers: list[dict[str, Any]] = []
+        self._sample: list[Any] = []
+        # One loop serves all queries, as async clients are tied to the loop that first used them.
+        self._loop = asyncio.Runner()
+
+    def ask_all(self, labels: Labels, progress: Progress | None = None) -> None:
+        with closing(self._loop):
+            for query_id, query in labels.queries.select("query_id", "query").iter_rows():
+                self.answers.append(
+                    {"schema": SCHEMA, "query_id": query_id, "top_k": self.k} | self._answer(query_id, query)
+                )
+                if progress:
+                    progress(len(self.answers), labels.queries.height)
+        if all("error" in answer for answer in self.answers):
+            first = self.answers[0]
+            raise InputError(
+                f"every query failed, first {brief(first['query_id'])}: {first['error']}",
+                place=self.retriever.name,
+                hint="Call it yourself with one query and k, to see why.",
+            )
+
+    def as_run(self) -> Run:
+        block = records.in_memory(self.answers, self.retriever.name)
+        run = from_records(RecordBlocks(block.origin, lambda: [block]), None)
+        return replace(run, other_fields=lambda: lists.other_fields(self._sample))
+
+    def as_json_lines(self) -> bytes:
+        return "".join(f"{json.dumps(answer)}\n" for answer in self.answers).encode()
+
+    def _answer(self, query_id: str, query: str) -> dict[str, Any]:
+        answer: dict[str, Any] = {}
+        try:
+            for key, wanted in self._calls.items():
+                started = perf_counter()
+                reply = self._call(query, wanted)
+                answer.setdefault("latency_ms", round((perf_counter() - started) * 1000, 3))
+                answer[key] = lists.snapshot(reply, self.retriever.id_field)
+                if answer[key] and len(self._sample) < _SAMPLED_RESULTS:
+                    self._sample.extend(reply)
+            return answer
+        except _RetrieverFailed as failure:
+            error = str(failure)
+        except lists.BadResult as bad:
+            # The wrong shape from the start is a wiring fault. Later on it must not cost the answers so far.
+            if not self._sample:
+                place = self.retriever.name
+                raise InputError(
+                    f"query {brief(query_id)}: {bad.message}", place=place, hint=bad.hint
+                ) from None
+            error = bad.message
+        return {key: [] for key in self._calls} | {"error": error}
+
+    def _call(self, query: str, wanted: int) -> Any:
+        try:
+            reply = self.retriever.search(query, wanted)
+            if inspect.isawaitable(reply):
+                reply = self._loop.run(_wait(reply))
+            return list(reply) if isinstance(reply, Iterator) else reply  # A generator fails only when read.
+        except (Exception, SystemExit) as error:
+            raise _RetrieverFailed(describe_failure(error)) from error
+
+
+async def _wait(reply: Awaitable[Any]) -> Any:
+    return await reply

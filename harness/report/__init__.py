@@ -1,0 +1,1 @@
+"""Reports: scores as text for a terminal, a program or a spreadsheet."""

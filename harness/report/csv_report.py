@@ -1,0 +1,50 @@
+"""The CSV report: a row for each metric and tag, or a row for each query."""
+
+import polars as pl
+
+from harness.report import rows
+from harness.scoring.scores import Scores, Slice
+
+_COLUMNS = {
+    "metric": pl.String,
+    "tag": pl.String,
+    "queries": pl.Int64,
+    **dict.fromkeys(
+        ("mean", "ceiling", "interval_low", "interval_high", "micro", "tie_low", "tie_high"), pl.Float64
+    ),
+}
+
+
+def render(scores: Scores, *, per_query: bool = False) -> str:
+    table = rows.per_query(scores) if per_query else _summary(scores)
+    table = table.with_columns(pl.col(pl.List(pl.String)).list.join("; ").replace("", None))
+    return table.with_columns(
+        _as_text(name) for name, dtype in table.schema.items() if dtype == pl.String
+    ).write_csv()
+
+
+def _summary(scores: Scores) -> pl.DataFrame:
+    parts = [(None, Slice(scores.counted.height, scores.metrics)), *scores.slices.items()]
+    unknown = (None, None)
+    summary = [
+        (
+            key,
+            tag,
+            part.queries,
+            each.mean,
+            each.ceiling,
+            *(each.interval or unknown),
+            each.micro,
+            *(each.tie_range or unknown),
+        )
+        for tag, part in parts
+        for key, each in part.metrics.items()
+    ]
+    return pl.DataFrame(summary, _COLUMNS, orient="row")
+
+
+def _as_text(name: str) -> pl.Expr:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    cell = pl.col(name)
+    formula = cell.str.contains(r"^[=+\-@\t\r]") & ~cell.str.contains(r"^-[0-9]+$")
+    return pl.when(formula).then("'" + cell).otherwise(cell).alias(name)

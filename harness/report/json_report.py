@@ -1,0 +1,78 @@
+"""The JSON report. Its keys are described in docs/reports.md."""
+
+import json
+from dataclasses import asdict
+
+import polars as pl
+
+from harness.report.rows import ceiling_warnings
+from harness.scoring.notices import ceiling_code
+from harness.scoring.scores import Scores, Summary
+
+SCHEMA = 1
+WORST = 10
+
+
+def render(scores: Scores, *, per_query: bool = False) -> str:
+    settings = scores.settings
+    report = {
+        "schema": SCHEMA,
+        "results": scores.name,
+        "labels": scores.labels.name,
+        "suite": scores.suite and asdict(scores.suite),
+        "k": settings.k,
+        "k_source": settings.k_source,
+        "min_grade": settings.min_grade,
+        "no_relevant": settings.no_relevant,
+        "metrics": _summaries(scores.metrics),
+        "queries": scores.counts,
+        "warnings": list(map(asdict, scores.notices)),
+        "slices": {
+            tag: {"queries": part.queries, "metrics": _summaries(part.metrics)}
+            for tag, part in scores.slices.items()
+        },
+    }
+    lists = {"worst": scores.worst(WORST)} | (
+        {"per_query": scores.with_evidence(scores.rows)} if per_query else {}
+    )
+    # Polars writes the long lists, a query a line, many times faster than `json` could.
+    text = json.dumps(report, indent=2, allow_nan=False).removesuffix("\n}")
+    for name, rows in lists.items():
+        lines = _entries(scores, rows).write_ndjson().rstrip("\n").replace("\n", ",\n    ")
+        text += f',\n  "{name}": [\n    {lines}\n  ]' if lines else f',\n  "{name}": []'
+    return f"{text}\n}}\n"
+
+
+def _summaries(metrics: dict[str, Summary]) -> dict[str, dict[str, object]]:
+    always = {"mean", "ceiling", "interval"}
+    return {
+        key: {name: value for name, value in vars(summary).items() if value is not None or name in always}
+        for key, summary in metrics.items()
+    }
+
+
+def _entries(scores: Scores, rows: pl.DataFrame) -> pl.DataFrame:
+    capped = [measure for measure in scores.measures if measure.ceiling_key]
+    messages = ceiling_warnings(scores)
+    warnings = [
+        pl.when(messages[measure.key].is_not_null()).then(
+            pl.struct(code=pl.lit(ceiling_code(measure)), message=messages[measure.key])
+        )
+        for measure in capped
+    ]
+    ceilings = {measure.key: pl.col(str(measure.ceiling_key)) for measure in capped}
+    return rows.select(
+        "query_id",
+        "status",
+        pl.struct(measure.key for measure in scores.measures).alias("metrics"),
+        (pl.struct(**ceilings) if capped else pl.lit({}, pl.Struct({}))).alias("ceilings"),
+        "k",
+        "relevant",
+        "returned",
+        "query",
+        pl.col("tags").fill_null([]),
+        "expected",
+        "got",
+        "error",
+        warnings=pl.concat_list(warnings).list.drop_nulls() if capped else pl.lit([], pl.List(pl.String)),
+    )

@@ -1,0 +1,1 @@
+"""From a run and labels to scores, by the rules in docs/metrics.md."""

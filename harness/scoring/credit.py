@@ -1,0 +1,151 @@
+"""Settles what each slot earns, once, before any metric runs.
+
+Every table has `q` and is summed by query:
+
+- `evidence`: each relevant piece that was supplied, with its `rank`, `nth` (1 for the query's first),
+  `position`, and `useful`, which is true once for each slot
+- `gains`: the same for each piece with a positive grade, with its `gain`
+- `ideal`: each piece with a positive grade at its best `position`, retrieved or not
+- `judged`, `repeats`: the slots that have a label, or repeat an earlier result
+- `slots`: the results themselves
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import polars as pl
+
+from harness.labels import Labels
+from harness.scoring.judge import Judged
+
+TieOrder = Literal["given", "best", "worst"]
+# The tables that need every slot within the cutoff, not only the labelled ones.
+SLOT_TABLES = {"repeats", "slots"}
+
+
+def _count_within(*keys: str) -> pl.Expr:
+    """1, 2, 3... in each stretch of rows with equal keys. Far cheaper than a window over many groups."""
+    row = pl.int_range(pl.len(), dtype=pl.UInt32)
+    return row + 1 - (row * _opens(*keys)).cum_max()
+
+
+def _opens(*keys: str) -> pl.Expr:
+    return pl.any_horizontal(pl.col(key).ne_missing(pl.col(key).shift()) for key in keys)
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """The labels as pieces of evidence: a group is one piece, with the highest of its grades."""
+
+    rows: pl.DataFrame
+    min_grade: float
+
+    @classmethod
+    def of(cls, labels: Labels, min_grade: float) -> "Pieces":
+        rows = labels.rows.select("q", "grade", "group", gain="grade").with_row_index("label")
+        if rows["group"].null_count() == rows.height:
+            return cls(rows.drop("group").with_columns(piece="label"), min_grade)
+        alone = pl.col("group").is_null()
+        rows = rows.with_columns(
+            piece=pl.when(alone).then("label").otherwise(pl.col("label").min().over("q", "group")),
+            gain=pl.when(alone).then("grade").otherwise(pl.col("grade").max().over("q", "group")),
+        )
+        return cls(rows.drop("group"), min_grade)
+
+    @cached_property
+    def distinct(self) -> pl.DataFrame:
+        return self.rows.filter(pl.col("label") == pl.col("piece")).select("q", "gain")
+
+    def count_relevant(self, queries: int) -> pl.Series:
+        """R for each query."""
+        counts = self.distinct.filter(pl.col("gain") >= self.min_grade)["q"].rle().struct.unnest()
+        return pl.zeros(queries, pl.UInt32, eager=True).scatter(counts["value"], counts["len"])
+
+    @cached_property
+    def ideal(self) -> pl.DataFrame:
+        pieces = self.distinct.filter(pl.col("gain") > 0)
+        if pieces["gain"].min() != pieces["gain"].max():
+            pieces = pieces.sort("q", "gain", descending=[False, True])
+        return pieces.with_columns(position=_count_within("q"))
+
+
+@dataclass(frozen=True)
+class Credit:
+    pieces: Pieces
+    source: Judged
+    ties: TieOrder = "given"
+
+    def table(self, name: str) -> pl.DataFrame:
+        table: pl.DataFrame = getattr(self, name)
+        return table
+
+    @cached_property
+    def matches(self) -> pl.DataFrame:
+        matches = self.source.matches
+        return matches.hstack(self.pieces.rows.select("grade", "gain", "piece")[matches["label"]])
+
+    @cached_property
+    def evidence(self) -> pl.DataFrame:
+        return self._supplied(self.matches.filter(pl.col("grade") >= self.pieces.min_grade), graded=False)
+
+    @cached_property
+    def gains(self) -> pl.DataFrame:
+        grade = self.matches["grade"]
+        if self.ties == "given" and (grade > 0).equals(grade >= self.pieces.min_grade):
+            return self.evidence
+        return self._supplied(self.matches.filter(grade > 0), graded=True)
+
+    @property
+    def ideal(self) -> pl.DataFrame:
+        return self.pieces.ideal
+
+    @property
+    def judged(self) -> pl.DataFrame:
+        return self.source.matches.filter(_opens("q", "rank"))
+
+    @property
+    def slots(self) -> pl.DataFrame:
+        return self.source.slots
+
+    @property
+    def repeats(self) -> pl.DataFrame:
+        names = (
+            [pl.col("id"), pl.coalesce("doc_id", "id")] if "doc_id" in self.slots.columns else [pl.col("id")]
+        )
+        return self.slots.filter(
+            pl.any_horizontal(pl.col("rank") > pl.col("rank").min().over("q", name) for name in names)
+        )
+
+    def _supplied(self, matches: pl.DataFrame, *, graded: bool) -> pl.DataFrame:
+        """Each piece is credited once, at the first rank that supplies it."""
+        if self.ties == "given":
+            pieces = matches.filter(pl.col("piece").is_first_distinct())
+        else:
+            pieces = _reorder_ties(matches, self.ties, graded=graded)
+        pieces = pieces.select("q", "rank", "gain", useful=_opens("q", "rank"))
+        if not pieces["useful"].all():
+            pieces = pieces.sort("q", "rank", "gain", descending=[False, False, True])
+        return pieces.with_columns(nth=_count_within("q"), useful=_opens("q", "rank")).with_columns(
+            position=pl.max_horizontal("rank", "nth")
+        )
+
+
+def _reorder_ties(matches: pl.DataFrame, order: TieOrder, *, graded: bool) -> pl.DataFrame:
+    """Each piece at the rank it would have if its tie fell in the best or the worst order."""
+    # Only the first tie to supply a piece matters. `copies` counts its results there that do.
+    first_tie = matches.filter(pl.col("tie_first") == pl.col("tie_first").min().over("piece"))
+    pieces = first_tie.with_columns(copies=pl.len().over("piece")).filter(pl.col("piece").is_first_distinct())
+    tie, gain = ("q", "tie_first"), pl.col("gain") * graded
+    slots = pieces.group_by(*tie, "tie_last", "rank").agg(
+        worth=gain.sum(), pieces=pl.len(), copies=pl.col("copies").min()
+    )
+    if order == "best":
+        slots = slots.sort(*tie, "worth", "pieces", descending=[False, False, True, True])
+        moved = pl.col("tie_first") + _count_within(*tie) - 1
+    else:  # Filled from the tie's end; a piece's copies go together, and the piece with most goes first.
+        slots = slots.sort(*tie, "worth", "pieces", "copies", descending=[False, False, True, True, False])
+        taken = pl.col("copies").cum_sum().over(tie)
+        moved = pl.max_horizontal("tie_first", pl.col("tie_last").cast(pl.Int64) + 1 - taken)
+    moves = slots.select("q", "rank", moved=moved.cast(pl.UInt32))
+    return pieces.join(moves, on=["q", "rank"]).with_columns(rank="moved").sort("q", "rank")

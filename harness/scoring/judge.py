@@ -1,0 +1,108 @@
+"""Matches a run against labels, and keeps only the slots that matter."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from harness.errors import Notice, Origin
+from harness.labels import Labels
+from harness.phrases import brief
+from harness.runs import Batch, Run
+
+
+@dataclass(frozen=True)
+class Judged:
+    """In every table `q` is a row of the labels' queries.
+
+    `queries` has the run's queries, with a null `q` for those that the labels lack. `matches` has a
+    row for each result (`rank`, and its tie) that matches a `label` (a row of the labels); a
+    query's matches lie together, in rank order. `slots` has the first results of each query.
+    """
+
+    queries: pl.DataFrame
+    matches: pl.DataFrame
+    slots: pl.DataFrame
+    notices: list[Notice]
+
+
+def judge(run: Run, labels: Labels, depth: int | None) -> Judged:
+    """`depth` is how many slots to keep for each query; None keeps them all."""
+    labels.index  # noqa: B018 (built once here, not in each worker)
+    parts = run.map(partial(_judge_batch, labels=labels, depth=depth))
+    if not parts:
+        raise Origin(run.name).error("it holds no results", hint="Check the step that writes it.")
+    origins, judged = zip(*parts, strict=True)
+    queries = pl.concat(
+        (part.queries.with_columns(part=number) for number, part in enumerate(judged)), how="diagonal"
+    )
+    _refuse_repeated_queries(queries, origins, labels)
+    matches = pl.concat((part.matches for part in judged), how="diagonal", rechunk=True)
+    if "tie_first" in matches.columns:
+        matches = matches.with_columns(pl.col("tie_first", "tie_last").fill_null(pl.col("rank")))
+    notices = {notice.code: notice for part in reversed(judged) for notice in part.notices}
+    return Judged(
+        queries,
+        matches,
+        pl.concat((part.slots for part in judged), how="diagonal"),
+        [*run.notices, *notices.values()],
+    )
+
+
+def _judge_batch(batch: Batch, labels: Labels, depth: int | None) -> tuple[Origin, Judged]:
+    q = _find_queries(batch, labels)
+    results = batch.results
+    first, end = labels.rows["q"].search_sorted(q, "left"), labels.rows["q"].search_sorted(q, "right")
+    wanted = (
+        pl.select(label=pl.int_ranges(first, end, dtype=pl.UInt32)).with_row_index("entry").explode("label")
+    )
+    wanted = wanted.with_columns(key=labels.rows["doc_id"].gather(wanted["label"]))
+    ties = [name for name in ("tie_first", "tie_last") if name in results.columns]
+    matches = [
+        results.select("entry", "rank", *ties, key=name).join(wanted, on=["entry", "key"]).drop("key")
+        for name in ("id", "doc_id")
+        if name in results.columns
+    ]
+    found = (pl.concat(matches).unique() if len(matches) > 1 else matches[0]).sort("entry", "rank")
+    slots = results.drop(ties) if depth is None else results.drop(ties).filter(pl.col("rank") <= depth)
+
+    def by_query(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.drop("entry").with_columns(q=q.gather(rows["entry"]))
+
+    slots = by_query(slots).drop_nulls("q") if q.has_nulls() else by_query(slots)
+    return batch.origin, Judged(batch.queries.with_columns(q=q), by_query(found), slots, list(batch.notices))
+
+
+def _find_queries(batch: Batch, labels: Labels) -> pl.Series:
+    """By id; or by text where one side has no id of its own, so that its text stands in."""
+    q = labels.index.find(batch.queries["query_id"])
+    if not q.has_nulls():
+        return q
+    ids = batch.queries["query_id"]
+    texts = batch.queries["query"].fill_null(ids) if "query" in batch.queries.columns else ids
+    by_text = labels.find_by_text(texts)
+    known_ids = labels.queries["query_id"].gather(by_text["q"])
+    usable = q.is_null() & ((ids == texts) | (known_ids == texts))
+    for row in batch.queries.filter(usable & by_text["shared"]).head(1).iter_rows(named=True):
+        raise batch.origin.error(
+            f"{brief(row['query_id'])} is the text of several labelled queries",
+            row["line"],
+            hint="Name the query by its query_id.",
+        )
+    return by_text["q"].zip_with(usable.fill_null(False), q)
+
+
+def _refuse_repeated_queries(queries: pl.DataFrame, origins: tuple[Origin, ...], labels: Labels) -> None:
+    known, strays = queries["q"].drop_nulls(), queries["query_id"].filter(queries["q"].is_null())
+    if known.n_unique() == len(known) and strays.n_unique() == len(strays):
+        return
+    named = queries.with_columns(
+        query_id=labels.queries["query_id"].gather(queries["q"]).fill_null(queries["query_id"])
+    )
+    second = named.filter(~pl.col("query_id").is_first_distinct()).row(0, named=True)
+    first = named.filter(query_id=second["query_id"]).row(0, named=True)
+    raise origins[second["part"]].error(
+        f"query {brief(second['query_id'])} is answered here and also in {origins[first['part']].place(first['line'])}",
+        second["line"],
+        hint="Keep one answer for each query. Several files count as parts of one run, so score different runs apart.",
+    )

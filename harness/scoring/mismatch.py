@@ -1,0 +1,133 @@
+"""Ids that cannot match are an error, not a zero. This finds them, and their likely cause."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from harness.errors import InputError, Notice
+from harness.labels import Labels
+from harness.phrases import brief, count, some
+from harness.runs import Batch, Run
+from harness.scoring.judge import Judged
+
+# With this many answered queries, no labelled id at all is not bad luck.
+ENOUGH_QUERIES = 10
+_SAMPLE = 20_000
+_JOINT = re.compile(r"[#:/\\|._\s@-]+")
+
+
+@dataclass(frozen=True)
+class Cause:
+    """`forms` gives what an id would be without the difference."""
+
+    forms: Callable[[str], Iterable[str]]
+    difference: str
+    remedy: str = "Make both sides use the same ids."
+    # Whether both sides may carry the difference. Otherwise doc-1 and doc-2 would seem to match.
+    mutual: bool = False
+
+
+def _tails(text: str) -> Iterator[str]:
+    yield from (text[joint.end() :] for joint in _JOINT.finditer(text))
+    yield re.sub(r"^\D+(?=\d+$)", "", text)
+
+
+def _heads(text: str) -> Iterator[str]:
+    return (text[: joint.start()] for joint in _JOINT.finditer(text))
+
+
+_CAUSES = (
+    Cause(lambda text: [text.lower()], "letter case", mutual=True),
+    Cause(
+        lambda text: [re.sub(r"(?<=\d)\.0+$", "", text)],
+        "a decimal point",
+        "Store ids as text, not as floats.",
+    ),
+    Cause(_tails, "a prefix"),
+    Cause(
+        _heads,
+        "a suffix",
+        "If results are chunks of the labelled documents, give each one its parent's doc_id.",
+    ),
+)
+# These cannot prove a mismatch, as `007` and `7` are two ids, but they explain a proven one.
+_GUESSES = (
+    Cause(lambda text: [text.lstrip("0")], "leading zeros", "Store ids as text.", mutual=True),
+    Cause(
+        lambda text: list(_heads(text))[-1:],
+        "their last part, as if the corpus was re-chunked",
+        "Label documents, and give each chunk its parent's doc_id.",
+        mutual=True,
+    ),
+)
+
+
+def likely_cause(given: pl.Series, labelled: pl.Series, *, proven: bool = False) -> str | None:
+    """A sentence that shows two ids that nearly match, and the remedy."""
+    ours, theirs = (
+        given.unique(maintain_order=True).head(_SAMPLE),
+        labelled.unique(maintain_order=True).head(_SAMPLE),
+    )
+    for cause in _CAUSES + _GUESSES * proven:
+        our_forms = {form: text for text in ours for form in cause.forms(text) if form}
+        their_forms = {form: text for text in theirs for form in cause.forms(text) if form}
+        pairs = [(our_forms[text], text) for text in labelled.filter(labelled.is_in(list(our_forms))).head(1)]
+        pairs += [(text, their_forms[text]) for text in given.filter(given.is_in(list(their_forms))).head(1)]
+        if cause.mutual:
+            pairs += [(text, their_forms[form]) for form, text in our_forms.items() if form in their_forms]
+        if pairs:
+            return f"{brief(pairs[0][0])} and {brief(pairs[0][1])} differ only in {cause.difference}. {cause.remedy}"
+    return None
+
+
+def check_ids(run: Run, labels: Labels, judged: Judged) -> list[Notice]:
+    shared = judged.queries.filter(labels.queries["labelled"].gather(judged.queries["q"]))
+    if shared.is_empty():
+        given, labelled = judged.queries["query_id"], labels.queries.filter("labelled")["query_id"]
+        raise InputError(
+            f"no query id is in {labels.name}. {_both_sides(given, labelled)}",
+            place=run.name,
+            hint=likely_cause(given, labelled, proven=True)
+            or "Check that these labels belong to these results. If one side has query text, add --queries.",
+        )
+    answered = int((shared["returned"] > 0).sum())
+    labelled = labels.rows["doc_id"]
+    if judged.matches.height or not answered or labelled.is_empty():
+        return []
+
+    def inspect(batch: Batch) -> tuple[bool, pl.Series]:
+        ids = pl.concat(batch.results[name] for name in ("id", "doc_id") if name in batch.results.columns)
+        return ids.is_in(labelled.implode()).any(), ids.drop_nulls().head(_SAMPLE)
+
+    overlaps, samples = zip(*run.map(inspect), strict=True)
+    if any(overlaps):
+        return []
+    given, proven = pl.concat(samples), answered >= ENOUGH_QUERIES
+    cause = _matching_field(run.other_fields(), labelled) or likely_cause(given, labelled, proven=proven)
+    problem = (
+        f"no id returned for {count(answered, 'query')} is in {labels.name}. {_both_sides(given, labelled)}"
+    )
+    if cause or proven:
+        raise InputError(
+            problem,
+            place=run.name,
+            hint=cause
+            or "If the corpus was re-chunked, label documents and give each chunk its parent's doc_id. "
+            "If the labelled id is in another field, name it with --id-field.",
+        )
+    return [Notice("ids-unmatched", f"N{problem[1:]}")]
+
+
+def _matching_field(fields: dict[str, list[str]], labelled: pl.Series) -> str | None:
+    overlap = {path: labelled.is_in(values).sum() for path, values in fields.items()}
+    if not any(overlap.values()):
+        return None
+    path = max(overlap, key=overlap.__getitem__)
+    return f"The results' field {path} holds labelled ids. Pass --id-field {path}."
+
+
+def _both_sides(given: pl.Series, labelled: pl.Series) -> str:
+    ours, theirs = (some(ids.head(1000).unique(maintain_order=True)) for ids in (given, labelled))
+    return f"The results have {ours}; the labels have {theirs}"

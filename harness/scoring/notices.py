@@ -1,0 +1,123 @@
+"""What a reader must know before trusting the scores."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from harness.errors import Notice
+from harness.phrases import brief, count, some
+from harness.scoring.credit import Credit
+from harness.scoring.measures import Measure
+from harness.scoring.mismatch import likely_cause
+from harness.scoring.scores import TOLERANCE, Scores
+
+
+def review(scores: Scores, credit: Credit, longest: object) -> Iterator[Notice]:
+    """`longest` is the length of the longest list."""
+    yield from _unanswered(scores)
+    yield from _cutoffs(scores, int(longest) if isinstance(longest, int) else 0)
+    yield from _ceilings(scores)
+    yield from _ties(scores)
+    yield from _repeats(scores, credit)
+    yield from _labels(scores)
+
+
+def under_ceiling(measure: Measure) -> pl.Expr:
+    return (pl.col(str(measure.ceiling_key)) < 1 - TOLERANCE) & (pl.col("relevant") > 0)
+
+
+def ceiling_code(measure: Measure) -> str:
+    return f"{measure.metric.name}-ceiling"
+
+
+def _unanswered(scores: Scores) -> Iterator[Notice]:
+    if scores.rows["error"].null_count() < scores.rows.height:
+        failed = scores.rows.drop_nulls("error")
+        first = failed.row(0, named=True)
+        message = f"{count(failed.height, 'query')} failed, first {brief(first['query_id'])}: {brief(first['error'])}"
+        yield Notice("query-errors", message)
+    missing, strays = scores.with_status("missing")["query_id"], scores.with_status("unlabelled")["query_id"]
+    if len(missing):
+        cause = likely_cause(strays, missing) if len(strays) else None
+        message = f"The results lack {count(len(missing), 'labelled query')}, scored as 0: {some(missing)}"
+        yield Notice("missing-queries", f"{message}. {cause}" if cause else message)
+
+
+def _cutoffs(scores: Scores, longest: int) -> Iterator[Notice]:
+    k, corpus_size = scores.settings.k, scores.settings.corpus_size
+    if k and corpus_size and k > corpus_size:
+        yield Notice(
+            "k-above-corpus", f"k is {k:,}, but the corpus has only {count(corpus_size, 'document')}."
+        )
+    deepest = max(
+        (measure.cutoff for measure in scores.measures if isinstance(measure.cutoff, int)), default=0
+    )
+    if 0 < longest < deepest:
+        message = f"No list has more than {count(longest, 'result')}, so scores at {deepest:,} count the rest as misses."
+        yield Notice("short-lists", message)
+    if any(measure.key == "precision" for measure in scores.measures):
+        message = "precision with no cutoff divides by each list's length. For the pipeline's k, ask for precision@k."
+        yield Notice("whole-list", message)
+    recorded = scores.rows["top_k"].drop_nulls()
+    if k and (other := recorded.filter(recorded != k)).len():
+        yield Notice("k-differs", f"k is {k:,}, but the results were retrieved with top_k {other[0]:,}.")
+
+
+def _ceilings(scores: Scores) -> Iterator[Notice]:
+    """One notice for each metric: at k if that was asked for, else at the first cutoff that has a ceiling."""
+    told = set()
+    for measure in sorted(scores.measures, key=lambda measure: measure.cutoff != scores.settings.k):
+        if not measure.ceiling_key or measure.metric.name in told:
+            continue
+        if capped := scores.counted.select(under_ceiling(measure).sum()).item():
+            told.add(measure.metric.name)
+            side = "fewer" if measure.metric.name == "precision" else "more"
+            message = (
+                f"{measure.key} cannot reach 1 on {capped:,} of {count(scores.counted.height, 'query')} "
+                f"({side} than {measure.cutoff} relevant)."
+            )
+            yield Notice(ceiling_code(measure), message)
+
+
+def _ties(scores: Scores) -> Iterator[Notice]:
+    if moved := [key for key, summary in scores.metrics.items() if summary.tie_range]:
+        message = (
+            f"The order of tied scores moves {', '.join(moved)}. As in trec_eval, the greater id ranks first."
+        )
+        yield Notice("tied-scores", message)
+
+
+def _repeats(scores: Scores, credit: Credit) -> Iterator[Notice]:
+    matches = credit.matches.filter(pl.col("grade") >= scores.settings.min_grade)
+    if matches.height == credit.evidence.height:
+        return
+    again = matches.filter(~pl.col("label").is_first_distinct())
+    again = again.join(scores.counted.select("q", "k"), on="q").filter(
+        (pl.col("rank") <= pl.col("k")).fill_null(True)
+    )
+    if again.height:
+        message = (
+            f"A relevant document comes back twice in {count(again['q'].n_unique(), 'query')}; it earns once."
+        )
+        yield Notice("repeated-results", message)
+
+
+def _labels(scores: Scores) -> Iterator[Notice]:
+    labels = scores.labels
+    if scores.rows["contradicted"].any():
+        ids = scores.rows.filter("contradicted")["query_id"]
+        yield Notice(
+            "unanswerable-with-labels",
+            f"Marked unanswerable, so their relevant labels are unused: {some(ids)}",
+        )
+    if idle := labels.queries.height - scores.rows["q"].count():
+        yield Notice(
+            "unused-queries",
+            f"The queries file lists {count(idle, 'query')} with neither labels nor results.",
+        )
+    if labels.rows["source"].null_count() < labels.rows.height:
+        by_model = int(labels.rows["source"].str.contains(r"(?i)^(model|llm)\b").sum())
+        if by_model:
+            yield Notice(
+                "model-labels", f"A model made {by_model:,} of the {count(labels.rows.height, 'label')}."
+            )

@@ -1,0 +1,156 @@
+"""The scores of one run, query by query, and their summaries."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+
+from harness.errors import Notice
+from harness.labels import Labels
+from harness.scoring.measures import Measure
+from harness.scoring.settings import Settings
+from harness.stats import mean_interval
+
+STATUSES = ("ok", "empty", "missing", "error", "no_relevant", "unlabelled")
+STATUS = pl.Enum(STATUSES)
+# Differences below this are rounding.
+TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One measure over the queries that count. A field that does not apply to it is None."""
+
+    mean: float
+    ceiling: float | None
+    interval: tuple[float, float] | None
+    micro: float | None
+    # The lowest and highest mean that the order of tied scores could give.
+    tie_range: tuple[float, float] | None
+    # For lift: the mean share of the corpus that is relevant to a query.
+    prevalence: float | None
+
+
+@dataclass(frozen=True)
+class Slice:
+    queries: int
+    metrics: dict[str, Summary]
+
+
+@dataclass(frozen=True)
+class SuiteInfo:
+    name: str
+    frozen: bool
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`rows` has a row for each query: its `status`, whether it is `counted` in the means, a column
+    for each measure and ceiling, and `q`, its row in the labels' queries."""
+
+    name: str
+    settings: Settings
+    measures: list[Measure]
+    rows: pl.DataFrame
+    labels: Labels
+    slots: pl.DataFrame
+    shown: int
+    notices: list[Notice] = field(default_factory=list)
+    suite: SuiteInfo | None = None
+
+    @cached_property
+    def counted(self) -> pl.DataFrame:
+        return self.rows if self.rows["counted"].all() else self.rows.filter("counted")
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        found = dict(self.rows["status"].value_counts().iter_rows())
+        return {"total": self.rows.height} | {status: found.get(status, 0) for status in STATUSES}
+
+    def with_status(self, status: str) -> pl.DataFrame:
+        return self.rows.filter(status=status) if self.counts[status] else self.rows.clear()
+
+    @cached_property
+    def metrics(self) -> dict[str, Summary]:
+        return self._summarise(self.counted.select(self._aggregates()).row(0, named=True)).metrics
+
+    @cached_property
+    def slices(self) -> dict[str, Slice]:
+        """By tag."""
+        if self.counted["tags"].null_count() == self.counted.height:
+            return {}
+        tagged = (
+            self.counted.explode("tags")
+            .drop_nulls("tags")
+            .group_by("tags")
+            .agg(self._aggregates())
+            .sort("tags")
+        )
+        return {row["tags"]: self._summarise(row) for row in tagged.iter_rows(named=True)}
+
+    @property
+    def lead(self) -> Measure | None:
+        """The measure that ranks queries and tags: NDCG, which sees both order and misses, if it is there."""
+        quality = [
+            measure for measure in self.measures if measure.metric.is_quality and measure.metric.is_share
+        ]
+        return min(quality, key=lambda measure: measure.metric.name != "ndcg", default=None)
+
+    def worst(self, most: int) -> pl.DataFrame:
+        """The queries with evidence that lie farthest below what they could reach."""
+        if self.lead is None:
+            return self.with_evidence(self.rows.clear())
+        rows = self.counted
+        share = rows[self.lead.key] / (rows[self.lead.ceiling_key] if self.lead.ceiling_key else 1)
+        short = rows.select("relevant", "q").with_columns(share=share).with_row_index()
+        short = short.filter(pl.col("share") < 1 - TOLERANCE, pl.col("relevant") > 0)
+        order = ["share", -pl.col("relevant").cast(pl.Int64), "q"]
+        return self.with_evidence(rows[short.bottom_k(most, by=order).sort(order)["index"]])
+
+    def with_evidence(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Add each query's relevant ids, best first, as `expected`, and its first results as `got`."""
+        wanted = pl.col("q").is_in(rows["q"].drop_nulls().implode())
+        expected = self.labels.rows.filter(wanted, pl.col("grade") >= self.settings.min_grade)
+        expected = expected.sort("grade", descending=True, maintain_order=True).group_by("q")
+        got = self.slots.filter(wanted, pl.col("rank") <= self.shown).sort("rank").group_by("q")
+        for lists in (expected.agg(expected=pl.col("doc_id").unique(maintain_order=True)), got.agg(got="id")):
+            rows = rows.join(lists, on="q", how="left", maintain_order="left")
+        listed = pl.col("expected", "got")
+        rows = rows.with_columns(pl.when(pl.col("q").is_not_null()).then(listed.fill_null([])))
+        return rows.with_columns(pl.col("got").list.head(pl.col("k").fill_null(self.shown)))
+
+    def _aggregates(self) -> list[pl.Expr]:
+        columns = {"queries": pl.len()}
+        for measure in self.measures:
+            key, value = measure.key, pl.col(measure.key)
+            columns |= {key: value.mean(), f"{key}_deviation": value.std()}
+            for name in (measure.ceiling_key, f"{key}_worst", f"{key}_best"):
+                if name and name in self.rows.columns:
+                    columns[name] = pl.col(name).mean()
+            if measure.metric.weight:
+                weight = measure.metric.weight(measure.top()) * value.is_not_null().cast(pl.Float64)
+                columns[f"{key}_micro"] = ((value * weight).sum() / weight.sum()).fill_nan(0.0)
+            if measure.metric.name == "lift":
+                columns[f"{key}_prevalence"] = pl.col("prevalence").mean()
+        return [column.alias(name) for name, column in columns.items()]
+
+    def _summarise(self, totals: dict[str, float]) -> Slice:
+        size, metrics = int(totals["queries"]), {}
+        for measure in self.measures:
+            key = measure.key
+            interval = mean_interval(totals[key], totals[f"{key}_deviation"], size)
+            if interval:
+                interval = (
+                    max(0.0, interval[0]),
+                    min(1.0, interval[1]) if measure.metric.is_share else interval[1],
+                )
+            lowest, highest = totals.get(f"{key}_worst", 0.0), totals.get(f"{key}_best", 0.0)
+            metrics[key] = Summary(
+                mean=totals[key],
+                ceiling=totals.get(f"{key}_ceiling"),
+                interval=interval,
+                micro=totals.get(f"{key}_micro"),
+                tie_range=(lowest, highest) if (highest - lowest) * size > TOLERANCE else None,
+                prevalence=totals.get(f"{key}_prevalence"),
+            )
+        return Slice(size, metrics)

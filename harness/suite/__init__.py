@@ -1,0 +1,1 @@
+"""Suites: the YAML file, and the lock that freezes its content."""

@@ -1,0 +1,89 @@
+"""A suite file with the labels and corpus that it names."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from harness.errors import InputError
+from harness.formats import beir
+from harness.formats.corpus import read_corpus
+from harness.formats.labels import read_labels
+from harness.formats.source import missing_file
+from harness.labels import Labels
+from harness.suite.schema import SuiteFile
+from harness.suite.yaml_file import read_yaml
+
+# A larger corpus file surely holds more than k documents, so only lift is worth counting them for.
+_WORTH_COUNTING_BYTES = 8 << 20
+
+
+@dataclass(frozen=True)
+class Suite:
+    path: Path
+    file: SuiteFile
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "Suite":
+        return cls(Path(path), read_yaml(Path(path), SuiteFile))
+
+    @property
+    def name(self) -> str:
+        return self.file.name or self.path.stem
+
+    @property
+    def lock_path(self) -> Path:
+        return self.path.with_suffix(".lock")
+
+    @property
+    def inputs(self) -> list[Path]:
+        """Every file that belongs to the suite."""
+        named = (self.file.labels, self.file.queries, self.file.corpus)
+        return [self.path, self.lock_path, *(self._locate(name) for name in named if name)]
+
+    @cached_property
+    def labels(self) -> Labels:
+        queries = self._existing("queries", self.file.queries) if self.file.queries else None
+        return read_labels(self._existing("labels", self.file.labels), queries)
+
+    @cached_property
+    def corpus(self) -> pl.DataFrame:
+        if self._corpus_path is None:
+            raise InputError(
+                "the suite has no corpus to search",
+                place=str(self.path),
+                hint="Set corpus to the file of documents.",
+            )
+        return read_corpus(
+            self._existing("corpus", self.file.corpus) if self.file.corpus else self._corpus_path
+        )
+
+    def corpus_size(self, *, needed: bool) -> int | None:
+        path = self._corpus_path
+        if self.file.corpus_size or path is None:
+            return self.file.corpus_size
+        cheap = path.is_file() and path.stat().st_size < _WORTH_COUNTING_BYTES
+        return self.corpus.height if needed or cheap else None
+
+    @property
+    def _corpus_path(self) -> Path | None:
+        if self.file.corpus:
+            return self._locate(self.file.corpus)
+        return beir.part(self._locate(self.file.labels), "corpus.jsonl")
+
+    def _locate(self, name: str) -> Path:
+        path = self.path.parent / Path(name).expanduser()
+        tidy = Path(os.path.normpath(path))
+        return tidy if tidy.resolve() == path.resolve() else path
+
+    def _existing(self, key: str, name: str) -> Path:
+        path = self._locate(name)
+        if not path.exists():
+            raise InputError(
+                f"{key} is {name!r}, but there is no {path}",
+                place=str(self.path),
+                hint=f"Paths start from the suite file's folder. {missing_file(path).hint}",
+            )
+        return path

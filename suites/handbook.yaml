@@ -1,0 +1,13 @@
+# An example suite. Its documents and queries are model-written, and its labels model-labelled.
+# Paths are relative to this file.
+name: handbook
+k: 4  # chunks that the pipeline puts in its prompt
+labels: ../labels/handbook/labels.csv
+queries: ../labels/handbook/queries.csv
+corpus: ../labels/handbook/corpus.jsonl
+rubric: >
+  A document is relevant when it states a fact that a correct, complete answer needs.
+  Being on the same topic is not enough.
+
+# For your own search(query, k): {type: python, target: "app.search:search"}
+retriever: {type: bm25, chunk_size: 500}
