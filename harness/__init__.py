@@ -5,8 +5,21 @@
 0.5
 """
 
-from harness.api import Evaluation, evaluate, run_suite
-from harness.errors import InputError, Notice
-from harness.scoring.scores import Slice, Summary
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from harness.api import Evaluation, InputError, Notice, Slice, Summary, evaluate, run_suite
 
 __all__ = ["Evaluation", "InputError", "Notice", "Slice", "Summary", "evaluate", "run_suite"]
+
+
+def __getattr__(name: str) -> object:
+    """Loads the API on first use, so that the command can tune its own start-up."""
+    if name not in __all__:
+        raise AttributeError(f"module 'harness' has no attribute {name!r}")
+    return getattr(import_module("harness.api"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from harness import jobs
-from harness.errors import Notice
+from harness.errors import InputError, Notice
 from harness.formats.frames import to_pandas
 from harness.formats.output import check_writable
 from harness.report import json_report, rows, terminal
@@ -18,6 +18,8 @@ from harness.scoring.scores import Scores, Slice, Summary
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
+
+__all__ = ["Evaluation", "InputError", "Notice", "Slice", "Summary", "evaluate", "run_suite"]
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = (

@@ -66,6 +66,8 @@ def run_suite(
     settings, info = _open(suite, options)
     k = _check_replay(suite, settings)
     check_texts(suite.labels)
+    if save and not {".csv", ".tsv", ".parquet", ".run", ".trec"}.isdisjoint(save.suffixes[-2:]):
+        raise InputError("results are saved as JSON Lines", place=str(save), hint="End the name in .jsonl.")
     replay = Replay(_retriever(suite, retriever, options.id_field), k, suite.file.depth)
     replay.ask_all(suite.labels, progress)
     if save:  # First, so that the answers outlive a fault in scoring them.
@@ -130,7 +132,7 @@ def _retriever(suite: "Suite", given: str | Search | None, id_field: str | None)
         raise InputError(
             "the suite names no retriever",
             place=str(suite.path),
-            hint="Pass --retriever module:name, or score saved results with `harness score RESULTS --suite SUITE`.",
+            hint="Pass --retriever module:name, or give saved results to `harness score`.",
         )
     if settings.type == "python":
         return from_target(settings.target, id_field or settings.id_field)

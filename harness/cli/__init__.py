@@ -1,21 +1,32 @@
 """The `harness` command."""
 
+import gc
 import sys
 import traceback
 
-from harness.cli.commands import app
-from harness.cli.streams import tell
 from harness.errors import InputError
 
 
-def main(arguments: list[str] | None = None) -> None:
+def main() -> None:
     """Bad input and crashes both exit 2; 1 is kept for a retriever that got worse."""
     try:
-        app(arguments, prog_name="harness")
+        # Imports make many objects and no garbage; collecting over them costs a tenth of a short run.
+        gc.disable()
+        from harness.cli.commands import app
+        from harness.cli.streams import tell
+
+        gc.freeze()
+        gc.enable()
+        app(prog_name="harness")
+    except KeyboardInterrupt:
+        sys.exit(130)
     except InputError as error:
         tell(f"error: {error}")
         sys.exit(2)
     except Exception:
         traceback.print_exc()
-        tell("error: this is a fault in retrieval-harness. Please report it with the lines above.")
+        print(
+            "error: this is a fault in retrieval-harness. Please report it with the lines above.",
+            file=sys.stderr,
+        )
         sys.exit(2)

@@ -49,9 +49,8 @@ class Reports:
     def _render(self, scores: Scores, format: Format, screen: terminal.Screen) -> str:
         if format is Format.table:
             return terminal.render(scores, per_query=self.per_query, by_tag=self.by_tag, screen=screen)
-        return {Format.json: json_report, Format.csv: csv_report}[format].render(
-            scores, per_query=self.per_query
-        )
+        render = json_report.render if format is Format.json else csv_report.render
+        return render(scores, per_query=self.per_query)
 
 
 def _format_of(path: Path) -> Format:

@@ -10,7 +10,7 @@ from io import StringIO
 import polars as pl
 
 from harness.formats.source import Source
-from harness.formats.table import LINE, Table, is_named, numbered, trim
+from harness.formats.table import LINE, QUERY_ID, Table, is_named, numbered, trim
 from harness.phrases import brief, count
 
 SEPARATORS = ",\t;|"
@@ -31,14 +31,18 @@ def find_header(source: Source, key_names: Iterable[str]) -> Header | None:
     alone = None
     for number, line in enumerate(lines, 1):
         text = source.decode(line, number)[: csv.field_size_limit() - 1]
+        if text.startswith("# "):
+            continue
         for separator in SEPARATORS:
             names = [
                 name.strip() for name in next(csv.reader([text], delimiter=separator, skipinitialspace=True))
             ]
-            if any(is_named(name, key_names) for name in names) and not text.startswith("# "):
+            if any(is_named(name, key_names) for name in names):
                 if len(names) > 1:
                     return Header(number, separator, names)
                 alone = alone or Header(number, "\t", names)
+        if len(names := text.split()) > 1 and is_named(names[0], QUERY_ID) and "\t" not in text:
+            return Header(number, " ", names)
     return alone
 
 
@@ -52,7 +56,7 @@ def read_delimited(source: Source, header: Header) -> Table:
         raise source.origin.error(
             f"two columns are named {brief(repeated)}", header.line, hint="Rename or remove one of them."
         )
-    rows = _parse_regular(data, names, header, source)
+    rows = None if header.separator == " " else _parse_regular(data, names, header, source)
     if rows is None:
         rows = _parse_irregular(source.decode(data, header.line + 1), names, header, source)
     return Table(_without_filler(rows, header), source.origin)
@@ -111,11 +115,13 @@ def _parse_irregular(
 
 
 def _without_filler(rows: pl.DataFrame, header: Header) -> pl.DataFrame:
-    """Drop blank rows, and the header where joined files repeat it."""
+    """Drop blank rows, `# comments`, and the header where joined files repeat it."""
     first = trim(rows.to_series(1))
-    if not first.has_nulls() and not (first == header.names[0]).any():
+    if not first.has_nulls() and not ((first == header.names[0]) | first.str.starts_with("# ")).any():
         return rows
     cells = [column.str.strip_chars().fill_null("") for column in rows.drop(LINE)]
-    blank = pl.all_horizontal(column == "" for column in cells)
+    blank = pl.all_horizontal(
+        (cells[0] == "") | cells[0].str.starts_with("# "), *(each == "" for each in cells[1:])
+    )
     again = pl.all_horizontal(column == name for column, name in zip(cells, header.names, strict=True))
     return rows.filter(~blank, ~again)

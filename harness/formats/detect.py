@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from harness.errors import Origin
@@ -43,7 +44,7 @@ def load(given: object, name: str, key_names: Sequence[str]) -> Content:
     """Open a path, or take in-memory data. A header or a record has one of `key_names`."""
     if isinstance(given, str | os.PathLike):
         return _load_file(Source(given), key_names)
-    return frames.from_frame(given, name) or _load_value(given, name, key_names)
+    return frames.from_frame(given, name) or _load_value(given, Origin(name, None), key_names)
 
 
 def _load_file(source: Source, key_names: Sequence[str]) -> Content:
@@ -58,7 +59,7 @@ def _load_file(source: Source, key_names: Sequence[str]) -> Content:
     if start.startswith((b"{", b"[")) and source.suffix not in {".csv", ".tsv"}:
         if records.is_json_lines(source):
             return RecordBlocks(source.origin, lambda: records.read_json_lines(source))
-        return _load_value(records.decode_json(source.read(), source), source.origin.name, key_names)
+        return _load_value(records.decode_json(source.read(), source), source.origin, key_names)
     if header := delimited.find_header(source, key_names):
         return delimited.read_delimited(source, header)
     first = source.decode(start.splitlines()[0])
@@ -75,13 +76,7 @@ def _load_file(source: Source, key_names: Sequence[str]) -> Content:
     return source
 
 
-def _load_value(value: object, name: str, key_names: Sequence[str]) -> Content:
-    origin = Origin(name, None)
-    if isinstance(value, Mapping) and any(
-        isinstance(value[key], str | int) and is_named(key, key_names)
-        for key in value.keys() & set(key_names)
-    ):
-        value = [value]
+def _load_value(value: object, origin: Origin, key_names: Sequence[str]) -> Content:
     if not isinstance(value, Mapping | list | tuple):
         raise origin.error(
             f"cannot read {brief(value)}",
@@ -89,7 +84,12 @@ def _load_value(value: object, name: str, key_names: Sequence[str]) -> Content:
         )
     if not value:
         raise origin.error("it is empty", hint="Check the step that makes it.")
-    if isinstance(value, Mapping):
-        return Keyed(origin, value)
-    block = records.in_memory(value, name)
+    if not isinstance(value, Mapping):
+        block = records.in_memory(value, origin.name)
+    elif any(
+        is_named(str(key), key_names) and isinstance(value[key], str | int) for key in islice(value, 50)
+    ):
+        block = Records(origin, [1], [value])
+    else:
+        return Keyed(Origin(origin.name, None), value)
     return RecordBlocks(block.origin, lambda: [block])

@@ -27,28 +27,15 @@ from harness.labels import IdIndex, Labels
 from harness.phrases import brief, count
 
 GRADE = (
-    "grade",
-    "relevance",
-    "relevant",
-    "is_relevant",
-    "rel",
-    "label",
-    "score",
-    "judgment",
-    "judgement",
-    "rating",
+    *("grade", "grades", "relevance", "relevances", "relevance_score", "relevant", "is_relevant", "rel"),
+    *("label", "score", "scores", "judgment", "judgement", "rating"),
 )
 DOC_IDS = (
-    "doc_ids",
-    "relevant_ids",
-    "relevant_docs",
-    "relevant_doc_ids",
-    "relevant_doc_id",
-    "expected",
-    "expected_ids",
-    "expected_doc_ids",
+    *("doc_ids", "relevant_ids", "relevant_docs", "relevant_doc_ids"),
+    *("expected", "expected_ids", "expected_docs", "expected_doc_ids"),
 )
 _OTHER = ("group", "source", "tags", "tag", "unanswerable", "quote", "start", "end", "index", "iteration")
+_NONE = "\0nothing relevant"
 
 
 def read_labels(given: object, queries: object = None) -> Labels:
@@ -72,7 +59,7 @@ def read_labels(given: object, queries: object = None) -> Labels:
     rows = table.rows.with_columns(q=q)
     if rows["doc_id"].has_nulls():
         table.refuse(
-            rows["doc_id"].is_null() & ~rows["empty_list"] & ~described["unanswerable"].gather(q),
+            rows["doc_id"].is_null() & ~rows[_NONE] & ~described["unanswerable"].gather(q),
             lambda row: f"query {brief(row['query_id'])} has a row with no doc_id",
             "Give the relevant document, or set unanswerable to true if there is none.",
         )
@@ -103,16 +90,19 @@ def _label_rows(given: object) -> Table:
         table = records.join_tables(content.read()) if isinstance(content, RecordBlocks) else content
     _refuse_other_content(table)
     name = _doc_column(table)
-    empty_list = pl.lit(False) | pl.lit(isinstance(content, Keyed))
-    if (cells := table.lists(name)) is not None:
-        rows = table.rows.with_columns(cells, (cells.list.len() == 0).fill_null(False).alias("\0empty"))
-        table, empty_list = Table(rows.explode(name, empty_as_null=True), table.origin), pl.col("\0empty")
+    # An empty list says that nothing is relevant, where a blank cell may only be unfinished.
+    table = Table(
+        table.rows.with_columns(pl.lit(isinstance(content, Keyed)).alias(_NONE)), table.origin, table.trimmed
+    )
+    if (cells := table.plural(name) if is_named(name, DOC_IDS) else table.lists(name)) is not None:
+        rows = table.rows.with_columns(cells, (cells.list.len() == 0).fill_null(False).alias(_NONE))
+        table = Table(rows.explode(name, empty_as_null=True), table.origin)
     rows = query_columns(table, QUERY_ID, QUERY_TEXT).with_columns(
+        table.rows[_NONE],
         doc_id=table.ids(name),
-        grade=_grades(table, name),
+        grade=_grades(Table(table.rows.drop(name, _NONE), table.origin)),
         group=table.text(table.find(["group"])),
         source=table.text(table.find(["source"])),
-        empty_list=table.rows.with_columns(empty_list.alias("\0empty"))["\0empty"],
     )
     return Table(rows, table.origin)
 
@@ -163,7 +153,9 @@ def _doc_column(table: Table) -> str:
             f"it has both {table.find(DOC_ID)} and {chunk}, so a label could mean the document or the chunk",
             hint="Call the one to match doc_id, and rename or remove the other.",
         )
-    listed = (name for name in table.columns if is_named(name, GRADE) and table.rows[name].dtype == pl.List)
+    listed = (
+        name for name in table.columns if is_named(name, ["relevant"]) and table.rows[name].dtype == pl.List
+    )
     name = (
         table.find(DOC_ID)
         or table.find(DOC_IDS)
@@ -175,9 +167,8 @@ def _doc_column(table: Table) -> str:
     return name
 
 
-def _grades(table: Table, doc_column: str) -> pl.Series:
-    rest = Table(table.rows.drop(doc_column), table.origin)
-    if name := rest.find(GRADE):
+def _grades(table: Table) -> pl.Series:
+    if name := table.find(GRADE):
         grades = table.numbers(name, yes_no=True)
         table.refuse(
             ~grades.is_finite(),
@@ -186,16 +177,15 @@ def _grades(table: Table, doc_column: str) -> pl.Series:
         )
         return grades
     # With no grades every row is relevant, which would be wrong if they stand under another name.
-    for name in rest.columns:
-        known = is_named(name, (*QUERY_ID, *QUERY_TEXT, *CHUNK_ID, *_OTHER)) or name.startswith(
-            ("Unnamed", "column ")
-        )
-        if known or rest.rows[name].dtype.is_nested() or rest.rows[name].dtype == pl.Object:
+    for column in table.rows.drop(LINE):
+        known = is_named(column.name, (*QUERY_ID, *QUERY_TEXT, *CHUNK_ID, *_OTHER))
+        nameless = column.name.startswith(("Unnamed", "column "))  # A saved frame's index.
+        if known or nameless or column.dtype.is_nested() or column.dtype == pl.Object:
             continue
-        values, unreadable = rest.try_numbers(name, yes_no=True)
+        values, unreadable = table.try_numbers(column.name, yes_no=True)
         if not unreadable.any() and (values <= 0).any() and (values > 0).any() and (values <= 10).all():
             raise table.origin.error(
-                f"there is no grade column, but {brief(name)} looks like one",
+                f"there is no grade column, but {brief(column.name)} looks like one",
                 hint="If it is, call it grade. If not, add a grade column of 1s.",
             )
     return pl.Series(dtype=pl.Float64).clear(table.rows.height)

@@ -58,11 +58,8 @@ def query_columns(table: Table, id_names: Sequence[str], text_names: Sequence[st
         nameless &= rows["query"].is_null()
     table.refuse(nameless, lambda _: "this row names no query", "Give the query's id or text in every row.")
     if name := table.find(["tags", "tag"]):
-        tags = table.lists(name)
-        if tags is None:
-            tags = table.text(name).str.extract_all(r"[^;,|]+")
         tag = pl.element().cast(pl.String).str.strip_chars()
-        rows = rows.with_columns(tags=tags.list.eval(tag.filter(tag != "")))
+        rows = rows.with_columns(tags=table.plural(name).list.eval(tag.filter(tag != "")))
     if name := table.find(["unanswerable"]):
         rows = rows.with_columns(unanswerable=table.numbers(name, yes_no=True).fill_nan(None) > 0)
     return rows
@@ -91,7 +88,11 @@ def fill_ids(tables: Sequence[Table]) -> list[Table]:
 
 def describe_queries(ids: pl.Series, tables: Sequence[Table]) -> pl.DataFrame:
     """One row for each id, with what all the tables say about that query."""
-    about = {"query": pl.String, "tags": pl.List(pl.String), "unanswerable": pl.Boolean}
+    about: dict[str, pl.DataType] = {
+        "query": pl.String(),
+        "tags": pl.List(pl.String),
+        "unanswerable": pl.Boolean(),
+    }
     said = [
         table.rows.select("query_id", LINE, *about.keys() & table.columns, table=number)
         for number, table in enumerate(tables)

@@ -82,7 +82,7 @@ def _regroup_and_rank(part: list[pl.DataFrame], origin: Origin) -> Batch:
 
 
 def _rank(rows: pl.DataFrame, lengths: pl.Series, origin: Origin) -> Batch:
-    starts = lengths.cum_sum() - lengths
+    rows, starts = rows.rechunk(), lengths.cum_sum() - lengths
     about_query = [name for name in QUERY_COLUMNS if name in rows.columns]
     queries = rows.select(*about_query, line=LINE)[starts].with_columns(returned=lengths)
     entry = rows["query_id"].rle_id()
@@ -118,7 +118,8 @@ def _sort_by_rank(rows: pl.DataFrame, origin: Origin) -> pl.DataFrame:
     shared = rows.with_columns(earlier=pl.col(LINE).shift()).filter(_SAME_QUERY & (rank == rank.shift()))
     for row in shared.head(1).iter_rows(named=True):
         raise origin.error(
-            f"query {brief(row['query_id'])} has rank {row['rank']:g} here and at {origin.refer(row['earlier'])}",
+            f"query {brief(row['query_id'])} has rank {row['rank']:g} here "
+            f"and at {origin.refer(row['earlier'])}",
             row[LINE],
             hint="Keep one run a file and one result a rank, or remove the rank column to rank by score.",
         )
@@ -171,7 +172,7 @@ def _break_ties(rows: pl.DataFrame) -> pl.DataFrame:
         last=pl.when(closes).then("rank").backward_fill(),
     )
     reordered = ties.select(pl.col("row").sort_by("tie", "id", descending=[False, True])).to_series()
-    rank = rows["rank"].rechunk()
+    rank = rows["rank"]
     return rows.with_columns(
         rank=rank.clone().scatter(reordered, ties["rank"]),
         tie_first=rank.clone().scatter(tied, ties["first"]),

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
@@ -68,11 +68,12 @@ def join_tables(blocks: Iterable[Records]) -> Table:
 
 
 def is_json_lines(source: Source) -> bool:
-    """Several lines, of which the first is a whole object."""
-    first, _, rest = source.head.lstrip().partition(b"\n")
-    if source.suffix in {".jsonl", ".ndjson"} and first.startswith(b"{") and first.strip() != b"{":
-        return bool(rest.strip()) or len(source.head) < source.path.stat().st_size or b'"query' in first
-    return first.startswith(b"{") and first.rstrip().endswith(b"}") and rest.lstrip().startswith(b"{")
+    """Several lines, of which the first is an object by itself."""
+    with source.open() as stream:
+        first, second, *_ = *islice(filter(None, map(bytes.strip, stream)), 2), b"", b""
+    if source.suffix in {".jsonl", ".ndjson"} and first != b"{":
+        return first.startswith(b"{") and bool(second)
+    return first.startswith(b"{") and first.endswith(b"}") and second.startswith(b"{")
 
 
 def read_json_lines(source: Source) -> Iterator[Records]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import polars as pl
 
@@ -111,7 +112,9 @@ def _from_lists(block: Records, names: Sequence[str], id_field: str | None) -> B
         )
     key = Table(pl.DataFrame(schema=keys), block.origin).find(names)
     errors = [str(error) if error else None for error in block.values("error")]
-    rankings = [[] if error else each for error, each in zip(errors, block.values(key), strict=True)]
+    rankings: list[Any] = [
+        [] if error else each for error, each in zip(errors, block.values(key), strict=True)
+    ]
     table.refuse(
         pl.Series([each is None for each in rankings]),
         lambda _: f"this query has neither {names[0]} nor an error",
@@ -150,10 +153,11 @@ def _query_columns(table: Table, *, lone_id: bool) -> pl.DataFrame:
 def _from_table(table: Table, id_field: str | None) -> Run:
     """A row is one result, or a query with a list in one cell."""
     origin, errors = table.origin, table.text(table.find(["error"]))
-    name = table.find(RESULTS) or table.find(DOC_ID)
-    if name and (cells := table.lists(name)) is not None:
+    listed, single = table.find(RESULTS), table.find(DOC_ID)
+    cells = table.lists(single) if single else table.plural(listed) if listed else None
+    if cells is not None:
         queries = _query_columns(table, lone_id=True).with_columns(error=errors)
-        rankings = [
+        rankings: list[Any] = [
             [] if error or each is None else each for error, each in zip(errors, cells.to_list(), strict=True)
         ]
         reader = partial(answers.batches, origin, queries, rankings, id_field)

@@ -11,7 +11,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from io import BufferedIOBase
+from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,7 +19,7 @@ from harness.errors import InputError, Origin
 from harness.phrases import brief, did_you_mean
 
 STDIN = "-"
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 8 << 20
 HEAD_BYTES = 1 << 16
 
 
@@ -42,7 +42,7 @@ class Source:
             shutil.copyfileobj(stream, copy)
 
     @contextmanager
-    def open(self) -> Iterator[BufferedIOBase]:
+    def open(self) -> Iterator[BufferedReader | gzip.GzipFile]:
         with self._explaining_failures(), self.path.open("rb") as file:
             stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(b"\x1f\x8b") else file
             if stream.peek(3).startswith(BOM_UTF8):
@@ -56,8 +56,15 @@ class Source:
     def blocks(self) -> Iterator[bytes]:
         """The content in pieces of a few megabytes that end where a line does."""
         with self.open() as stream:
-            while block := stream.read(BLOCK_BYTES):
-                yield block + stream.readline()
+            while stream.peek(1):
+                if isinstance(stream, gzip.GzipFile):
+                    yield stream.read(BLOCK_BYTES) + stream.readline()
+                else:  # Finding the end first saves copying the block.
+                    start = stream.tell()
+                    stream.seek(start + BLOCK_BYTES)
+                    size = BLOCK_BYTES + len(stream.readline())
+                    stream.seek(start)
+                    yield stream.read(size)
 
     @cached_property
     def head(self) -> bytes:

@@ -19,8 +19,11 @@ QUERY_TEXT = ("query", "question", "query_text", "question_text")
 DOC_ID = ("doc_id", "docno", "document_id", "corpus_id", "passage_id", "pid", "doc", "document")
 CHUNK_ID = ("id", "chunk_id", "result_id", "node_id")
 
-_YES_NO = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
-_LARGEST_EXACT = {pl.Float32: 2**24, pl.Float64: 2**53}
+_YES_NO = {
+    **dict.fromkeys(("true", "yes", "y", "relevant"), 1),
+    **dict.fromkeys(("false", "no", "n", "irrelevant", "not relevant"), 0),
+}
+_LARGEST_EXACT: dict[type, int] = {pl.Float32: 2**24, pl.Float64: 2**53}
 
 
 def simplify(name: str) -> str:
@@ -36,6 +39,8 @@ def is_named(name: str, names: Iterable[str]) -> bool:
 class Table:
     rows: pl.DataFrame
     origin: Origin
+    # True where the format rules out blank cells and white space around them.
+    trimmed: bool = False
 
     @property
     def columns(self) -> list[str]:
@@ -73,7 +78,7 @@ class Table:
                 f"Give one {column} a row.",
             )
             return self.text(None)
-        if cells.dtype.is_numeric():
+        if self.trimmed or cells.dtype.is_numeric():
             return cells.cast(pl.String)
         return trim(cells.cast(pl.String))
 
@@ -127,6 +132,13 @@ class Table:
                 )
                 numbers = numbers.fill_null(words)
         return numbers, numbers.is_null() & cells.is_not_null()
+
+    def plural(self, column: str) -> pl.Series:
+        """A column whose name says that a cell may hold several values, as lists."""
+        if (lists := self.lists(column)) is not None:
+            return lists
+        value = pl.element().str.strip_chars()
+        return self.ids(column).str.extract_all("[^;,|\n]+").list.eval(value.filter(value != ""))
 
     def lists(self, column: str) -> pl.Series | None:
         """The column as lists, if it holds lists or their spelling in JSON or Python; else None."""

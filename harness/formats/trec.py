@@ -16,7 +16,7 @@ RUN: Fields = {
     "query_id": pl.String,
     "unused": pl.String,
     "id": pl.String,
-    "stated_rank": pl.Float64,
+    "stated_rank": pl.Float32,
     "score": pl.Float64,
 }
 QRELS: Fields = {"query_id": pl.String, "unused": pl.String, "doc_id": pl.String, "grade": pl.Float64}
@@ -44,7 +44,7 @@ def read_qrels(source: Source) -> Table:
             f"{brief(source.decode(b' '.join(first)))} looks like a line of a run, not of labels",
             hint=f"Check that results and labels are not swapped. {_HINTS['grade']}",
         )
-    return Table(pl.concat(_read(source, QRELS)), source.origin)
+    return Table(pl.concat(_read(source, QRELS), rechunk=True), source.origin, trimmed=True)
 
 
 def _read(source: Source, fields: Fields) -> Iterator[pl.DataFrame]:
@@ -101,7 +101,7 @@ def _tidy(block: bytes) -> bytes:
     if b"\n" not in block:
         block = block.replace(b"\r", b"\n")
     block = b"\n" + block.translate(_TO_SPACES)
-    while (shorter := block.replace(b"  ", b" ")) is not block and len(shorter) < len(block):
+    while len(shorter := block.replace(b"  ", b" ")) < len(block):
         block = shorter
     block = block.replace(b"\n ", b"\n")
     return (_COMMENT.sub(b"\n", block) if b"#" in block else block)[1:]

@@ -60,12 +60,12 @@ def _entries(scores: Scores, rows: pl.DataFrame) -> pl.DataFrame:
         )
         for measure in capped
     ]
-    ceilings = {measure.key: pl.col(str(measure.ceiling_key)) for measure in capped}
+    ceilings = [pl.col(str(measure.ceiling_key)).alias(measure.key) for measure in capped]
     return rows.select(
         "query_id",
         "status",
         pl.struct(measure.key for measure in scores.measures).alias("metrics"),
-        (pl.struct(**ceilings) if capped else pl.lit({}, pl.Struct({}))).alias("ceilings"),
+        (pl.struct(ceilings) if capped else pl.lit({}, pl.Struct({}))).alias("ceilings"),
         "k",
         "relevant",
         "returned",

@@ -16,7 +16,6 @@ WORST = 3
 # Control and direction characters in users' text could move the cursor or reorder the line.
 _CONTROL = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 _BOLD, _DIM, _YELLOW = "1", "2", "33"
-_LEFT_OUT = {"no_relevant": "with nothing relevant", "unlabelled": "unlabelled"}
 
 
 def printable(text: str) -> str:
@@ -140,15 +139,17 @@ def _worst(scores: Scores, screen: Screen) -> Iterator[str]:
 
 
 def _accounts(scores: Scores) -> str:
-    counts, zero = scores.counts, scores.settings.no_relevant == "zero"
-    left_out = [status for status in _LEFT_OUT if counts[status] and not (zero and status == "no_relevant")]
+    counts = scores.counts
+    uncounted = ["unlabelled"] if scores.settings.no_relevant == "zero" else ["no_relevant", "unlabelled"]
     scored = [
-        f"{counts[status]:,} {status}" for status in STATUSES if counts[status] and status not in left_out
+        f"{counts[status]:,} {status}" for status in STATUSES if counts[status] and status not in uncounted
     ]
-    text = f"Scored {scores.counted.height:,} of {count(counts['total'], 'query')}: {', '.join(scored)}."
-    if left_out:
-        text += f" Left out: {', '.join(f'{counts[status]:,} {_LEFT_OUT[status]}' for status in left_out)}."
-    return text
+    left_out = []
+    for status in filter(counts.get, uncounted):
+        ids = [Screen(24).clip(each) for each in scores.with_status(status)["query_id"].head(3)]
+        left_out.append(f"{counts[status]:,} {status} ({', '.join(ids)}{', ...' * (counts[status] > 3)})")
+    text = f"Scored {scores.counted.height:,} of {count(counts['total'], 'query')} ({', '.join(scored)})."
+    return f"{text} Left out: {', '.join(left_out)}." if left_out else text
 
 
 def _per_query(scores: Scores) -> list[str]:

@@ -30,6 +30,11 @@ def _count_within(*keys: str) -> pl.Expr:
     return row + 1 - (row * _opens(*keys)).cum_max()
 
 
+def places(rows: pl.Series, size: int) -> pl.Series:
+    """For each number below `size`, where `rows` has it, or null."""
+    return rows.clear(size).scatter(rows, pl.int_range(len(rows), dtype=pl.UInt32, eager=True))
+
+
 def _opens(*keys: str) -> pl.Expr:
     return pl.any_horizontal(pl.col(key).ne_missing(pl.col(key).shift()) for key in keys)
 
@@ -40,27 +45,28 @@ class Pieces:
 
     rows: pl.DataFrame
     min_grade: float
+    queries: int
 
     @classmethod
     def of(cls, labels: Labels, min_grade: float) -> "Pieces":
         rows = labels.rows.select("q", "grade", "group", gain="grade").with_row_index("label")
         if rows["group"].null_count() == rows.height:
-            return cls(rows.drop("group").with_columns(piece="label"), min_grade)
+            return cls(rows.drop("group").with_columns(piece="label"), min_grade, labels.queries.height)
         alone = pl.col("group").is_null()
         rows = rows.with_columns(
             piece=pl.when(alone).then("label").otherwise(pl.col("label").min().over("q", "group")),
             gain=pl.when(alone).then("grade").otherwise(pl.col("grade").max().over("q", "group")),
         )
-        return cls(rows.drop("group"), min_grade)
+        return cls(rows.drop("group"), min_grade, labels.queries.height)
 
     @cached_property
     def distinct(self) -> pl.DataFrame:
         return self.rows.filter(pl.col("label") == pl.col("piece")).select("q", "gain")
 
-    def count_relevant(self, queries: int) -> pl.Series:
+    def count_relevant(self) -> pl.Series:
         """R for each query."""
         counts = self.distinct.filter(pl.col("gain") >= self.min_grade)["q"].rle().struct.unnest()
-        return pl.zeros(queries, pl.UInt32, eager=True).scatter(counts["value"], counts["len"])
+        return pl.zeros(self.queries, pl.UInt32, eager=True).scatter(counts["value"], counts["len"])
 
     @cached_property
     def ideal(self) -> pl.DataFrame:
@@ -119,10 +125,9 @@ class Credit:
 
     def _supplied(self, matches: pl.DataFrame, *, graded: bool) -> pl.DataFrame:
         """Each piece is credited once, at the first rank that supplies it."""
-        if self.ties == "given":
-            pieces = matches.filter(pl.col("piece").is_first_distinct())
-        else:
-            pieces = _reorder_ties(matches, self.ties, graded=graded)
+        pieces = matches if self.ties == "given" else _reorder_ties(matches, self.ties, graded=graded)
+        if pieces["piece"].n_unique() < pieces.height:
+            pieces = pieces.filter(pl.col("piece").is_first_distinct())
         pieces = pieces.select("q", "rank", "gain", useful=_opens("q", "rank"))
         if not pieces["useful"].all():
             pieces = pieces.sort("q", "rank", "gain", descending=[False, False, True])

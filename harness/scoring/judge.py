@@ -59,11 +59,14 @@ def _judge_batch(batch: Batch, labels: Labels, depth: int | None) -> tuple[Origi
     wanted = wanted.with_columns(key=labels.rows["doc_id"].gather(wanted["label"]))
     ties = [name for name in ("tie_first", "tie_last") if name in results.columns]
     matches = [
-        results.select("entry", "rank", *ties, key=name).join(wanted, on=["entry", "key"]).drop("key")
+        results.lazy()
+        .select("entry", "rank", *ties, key=name)
+        .join(wanted.lazy(), on=["entry", "key"])
+        .drop("key")
         for name in ("id", "doc_id")
         if name in results.columns
     ]
-    found = (pl.concat(matches).unique() if len(matches) > 1 else matches[0]).sort("entry", "rank")
+    found = (pl.concat(matches).unique() if len(matches) > 1 else matches[0]).sort("entry", "rank").collect()
     slots = results.drop(ties) if depth is None else results.drop(ties).filter(pl.col("rank") <= depth)
 
     def by_query(rows: pl.DataFrame) -> pl.DataFrame:
@@ -102,7 +105,8 @@ def _refuse_repeated_queries(queries: pl.DataFrame, origins: tuple[Origin, ...],
     second = named.filter(~pl.col("query_id").is_first_distinct()).row(0, named=True)
     first = named.filter(query_id=second["query_id"]).row(0, named=True)
     raise origins[second["part"]].error(
-        f"query {brief(second['query_id'])} is answered here and also in {origins[first['part']].place(first['line'])}",
+        f"query {brief(second['query_id'])} is answered here "
+        f"and also in {origins[first['part']].place(first['line'])}",
         second["line"],
-        hint="Keep one answer for each query. Several files count as parts of one run, so score different runs apart.",
+        hint="Keep one answer for each query. Several files are parts of one run, so score two runs apart.",
     )

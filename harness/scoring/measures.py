@@ -35,6 +35,11 @@ class Measure:
     def ceiling_key(self) -> str | None:
         return f"{self.key}_ceiling" if self.metric.ceiling and self.cutoff else None
 
+    @property
+    def columns(self) -> list[str]:
+        """The per-query columns that it can have."""
+        return [self.key + ending for ending in ("", "_ceiling", "_worst", "_best")]
+
     def at(self, k: int | None) -> "Measure":
         """Fill in k. It stays `k` where it is unknown or varies by query."""
         return replace(self, cutoff=k) if self.cutoff == "k" and k else self

@@ -15,6 +15,7 @@ from harness.scoring.judge import Judged
 # With this many answered queries, no labelled id at all is not bad luck.
 ENOUGH_QUERIES = 10
 _SAMPLE = 20_000
+_LIST_MARKS = ";,|"
 _JOINT = re.compile(r"[#:/\\|._\s@-]+")
 
 
@@ -78,12 +79,13 @@ def likely_cause(given: pl.Series, labelled: pl.Series, *, proven: bool = False)
         if cause.mutual:
             pairs += [(text, their_forms[form]) for form, text in our_forms.items() if form in their_forms]
         if pairs:
-            return f"{brief(pairs[0][0])} and {brief(pairs[0][1])} differ only in {cause.difference}. {cause.remedy}"
+            returned, labelled_id = map(brief, pairs[0])
+            return f"{returned} and {labelled_id} differ only in {cause.difference}. {cause.remedy}"
     return None
 
 
 def check_ids(run: Run, labels: Labels, judged: Judged) -> list[Notice]:
-    shared = judged.queries.filter(labels.queries["labelled"].gather(judged.queries["q"]))
+    shared = judged.queries["returned"].filter(labels.queries["labelled"].gather(judged.queries["q"]))
     if shared.is_empty():
         given, labelled = judged.queries["query_id"], labels.queries.filter("labelled")["query_id"]
         raise InputError(
@@ -92,14 +94,15 @@ def check_ids(run: Run, labels: Labels, judged: Judged) -> list[Notice]:
             hint=likely_cause(given, labelled, proven=True)
             or "Check that these labels belong to these results. If one side has query text, add --queries.",
         )
-    answered = int((shared["returned"] > 0).sum())
+    _refuse_joined_ids(labels, judged.slots)
+    answered = int((shared > 0).sum())
     labelled = labels.rows["doc_id"]
     if judged.matches.height or not answered or labelled.is_empty():
         return []
 
     def inspect(batch: Batch) -> tuple[bool, pl.Series]:
-        ids = pl.concat(batch.results[name] for name in ("id", "doc_id") if name in batch.results.columns)
-        return ids.is_in(labelled.implode()).any(), ids.drop_nulls().head(_SAMPLE)
+        ids = _ids_of(batch.results)
+        return ids.is_in(labelled.implode()).any(), ids.head(_SAMPLE)
 
     overlaps, samples = zip(*run.map(inspect), strict=True)
     if any(overlaps):
@@ -118,6 +121,31 @@ def check_ids(run: Run, labels: Labels, judged: Judged) -> list[Notice]:
             "If the labelled id is in another field, name it with --id-field.",
         )
     return [Notice("ids-unmatched", f"N{problem[1:]}")]
+
+
+def _refuse_joined_ids(labels: Labels, slots: pl.DataFrame) -> None:
+    """A cell like `a;b` would pass for one id that is never found, while the other labels match."""
+    joined = labels.rows.filter(pl.col("doc_id").str.contains_any(list(_LIST_MARKS)))
+    if joined.is_empty():
+        return
+    returned = _ids_of(slots).unique()
+    if returned.str.contains_any(list(_LIST_MARKS)).any():
+        return
+    part = pl.col("doc_id").str.extract_all(f"[^{_LIST_MARKS}]+")
+    parts = joined.with_columns(part=part).explode("part")
+    for row in (
+        parts.filter(pl.col("part").str.strip_chars().is_in(returned.implode())).head(1).iter_rows(named=True)
+    ):
+        raise InputError(
+            f"query {brief(labels.queries['query_id'][row['q']])} has the label {brief(row['doc_id'])}, "
+            f"which looks like several ids: the results have {brief(row['part'].strip())}",
+            place=labels.name,
+            hint="Give one id a row, or call the column doc_ids.",
+        )
+
+
+def _ids_of(results: pl.DataFrame) -> pl.Series:
+    return pl.concat(results[name] for name in ("id", "doc_id") if name in results.columns).drop_nulls()
 
 
 def _matching_field(fields: dict[str, list[str]], labelled: pl.Series) -> str | None:

@@ -1,6 +1,7 @@
 """What a reader must know before trusting the scores."""
 
 from collections.abc import Iterator
+from textwrap import shorten
 
 import polars as pl
 
@@ -12,10 +13,10 @@ from harness.scoring.mismatch import likely_cause
 from harness.scoring.scores import TOLERANCE, Scores
 
 
-def review(scores: Scores, credit: Credit, longest: object) -> Iterator[Notice]:
+def review(scores: Scores, credit: Credit, longest: int) -> Iterator[Notice]:
     """`longest` is the length of the longest list."""
     yield from _unanswered(scores)
-    yield from _cutoffs(scores, int(longest) if isinstance(longest, int) else 0)
+    yield from _cutoffs(scores, longest)
     yield from _ceilings(scores)
     yield from _ties(scores)
     yield from _repeats(scores, credit)
@@ -34,8 +35,8 @@ def _unanswered(scores: Scores) -> Iterator[Notice]:
     if scores.rows["error"].null_count() < scores.rows.height:
         failed = scores.rows.drop_nulls("error")
         first = failed.row(0, named=True)
-        message = f"{count(failed.height, 'query')} failed, first {brief(first['query_id'])}: {brief(first['error'])}"
-        yield Notice("query-errors", message)
+        example = f"{brief(first['query_id'])}: {shorten(first['error'], 200, placeholder='...')}"
+        yield Notice("query-errors", f"{count(failed.height, 'query')} failed, first {example}")
     missing, strays = scores.with_status("missing")["query_id"], scores.with_status("unlabelled")["query_id"]
     if len(missing):
         cause = likely_cause(strays, missing) if len(strays) else None
@@ -53,10 +54,10 @@ def _cutoffs(scores: Scores, longest: int) -> Iterator[Notice]:
         (measure.cutoff for measure in scores.measures if isinstance(measure.cutoff, int)), default=0
     )
     if 0 < longest < deepest:
-        message = f"No list has more than {count(longest, 'result')}, so scores at {deepest:,} count the rest as misses."
+        message = f"No list has more than {count(longest, 'result')}, fewer than the cutoff {deepest:,}."
         yield Notice("short-lists", message)
     if any(measure.key == "precision" for measure in scores.measures):
-        message = "precision with no cutoff divides by each list's length. For the pipeline's k, ask for precision@k."
+        message = "Plain precision divides by each list's length. For the pipeline's k, use precision@k."
         yield Notice("whole-list", message)
     recorded = scores.rows["top_k"].drop_nulls()
     if k and (other := recorded.filter(recorded != k)).len():
@@ -119,5 +120,5 @@ def _labels(scores: Scores) -> Iterator[Notice]:
         by_model = int(labels.rows["source"].str.contains(r"(?i)^(model|llm)\b").sum())
         if by_model:
             yield Notice(
-                "model-labels", f"A model made {by_model:,} of the {count(labels.rows.height, 'label')}."
+                "model-labels", f"Model-labelled: {by_model:,} of {count(labels.rows.height, 'label')}."
             )

@@ -111,9 +111,12 @@ class Scores:
         """Add each query's relevant ids, best first, as `expected`, and its first results as `got`."""
         wanted = pl.col("q").is_in(rows["q"].drop_nulls().implode())
         expected = self.labels.rows.filter(wanted, pl.col("grade") >= self.settings.min_grade)
-        expected = expected.sort("grade", descending=True, maintain_order=True).group_by("q")
+        best_first = expected.sort("grade", descending=True, maintain_order=True).group_by("q")
         got = self.slots.filter(wanted, pl.col("rank") <= self.shown).sort("rank").group_by("q")
-        for lists in (expected.agg(expected=pl.col("doc_id").unique(maintain_order=True)), got.agg(got="id")):
+        for lists in (
+            best_first.agg(expected=pl.col("doc_id").unique(maintain_order=True)),
+            got.agg(got="id"),
+        ):
             rows = rows.join(lists, on="q", how="left", maintain_order="left")
         listed = pl.col("expected", "got")
         rows = rows.with_columns(pl.when(pl.col("q").is_not_null()).then(listed.fill_null([])))
@@ -123,10 +126,8 @@ class Scores:
         columns = {"queries": pl.len()}
         for measure in self.measures:
             key, value = measure.key, pl.col(measure.key)
-            columns |= {key: value.mean(), f"{key}_deviation": value.std()}
-            for name in (measure.ceiling_key, f"{key}_worst", f"{key}_best"):
-                if name and name in self.rows.columns:
-                    columns[name] = pl.col(name).mean()
+            columns |= {name: pl.col(name).mean() for name in measure.columns if name in self.rows}
+            columns[f"{key}_deviation"] = value.std()
             if measure.metric.weight:
                 weight = measure.metric.weight(measure.top()) * value.is_not_null().cast(pl.Float64)
                 columns[f"{key}_micro"] = ((value * weight).sum() / weight.sum()).fill_nan(0.0)

@@ -42,7 +42,8 @@ def verify(suite: Suite) -> bool:
         raise InputError(
             f"the suite has changed since it was frozen:\n{list_changes(changes)}",
             place=str(suite.path),
-            hint=f"Undo the change, or keep it with `harness freeze {suite.path}`; scores from before will not compare.",
+            hint=f"Undo the change, or keep it with `harness freeze {suite.path}`; "
+            "scores from before will not compare.",
         )
     return True
 
@@ -128,9 +129,7 @@ def _changed_queries(old_queries: list[Entry], new_queries: list[Entry]) -> Iter
                 *_changed_fields(f"{subject}: ", old, new),
                 *_changed_labels(subject, old["labels"], new["labels"]),
             ]
-            yield from changes or [
-                f"{subject} was {'given' if new['labelled'] else 'stripped of'} its empty list of labels"
-            ]
+            yield from changes or [f"{subject} is {'now' if new['labelled'] else 'no longer'} labelled"]
 
 
 def _changed_labels(query: str, old_labels: list[Entry], new_labels: list[Entry]) -> Iterator[str]:

@@ -41,7 +41,13 @@ class Suite:
     def inputs(self) -> list[Path]:
         """Every file that belongs to the suite."""
         named = (self.file.labels, self.file.queries, self.file.corpus)
-        return [self.path, self.lock_path, *(self._locate(name) for name in named if name)]
+        paths = [self._locate(name) for name in named if name]
+        return [
+            self.path,
+            self.lock_path,
+            *paths,
+            *(file for path in paths for file in path.glob("*.jsonl*")),
+        ]
 
     @cached_property
     def labels(self) -> Labels:

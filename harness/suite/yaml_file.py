@@ -17,7 +17,7 @@ Model = TypeVar("Model", bound=BaseModel)
 class _Loader(yaml.SafeLoader):
     """PyYAML keeps the last of two equal keys, and a few aliases can expand without bound."""
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         if self.check_event(yaml.AliasEvent):
             mark = self.peek_event().start_mark  # type: ignore[no-untyped-call]
             raise yaml.MarkedYAMLError(problem="aliases (*name) are not supported", problem_mark=mark)
@@ -41,10 +41,11 @@ def read_yaml(path: Path, model: type[Model]) -> Model:
         data = loader.construct_document(root) if root else None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
+        near = "".join(text.splitlines()[line : line + 1]).strip()
         raise source.origin.error(
-            f"{error.problem}, at {brief([*text.splitlines(), ''][min(line, len(text.splitlines()))].strip())}",
+            f"{error.problem}, at {brief(near) if near else 'the end'}",
             line + 1,
-            hint="Write each key once, indent with spaces, and quote text that has a colon or starts with a symbol.",
+            hint="Write each key once, indent with spaces, and quote text with a colon or a leading symbol.",
         ) from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise source.origin.error(

@@ -1,0 +1,98 @@
+"""Times `harness score` beside pytrec_eval, as whole processes: uv run benchmarks/speed.py
+
+This process imports nothing heavy, because a child's peak memory starts from its parent's.
+"""
+
+import argparse
+import compileall
+import json
+import os
+import subprocess
+import sys
+import sysconfig
+import time
+from dataclasses import dataclass
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import median
+
+HERE = Path(__file__).parent
+HARNESS = Path(sysconfig.get_path("scripts")) / "harness"
+MEASURES = ["P_10", "recall_10", "recip_rank", "ndcg_cut_10", "map"]
+# pytrec_eval keeps scores in 32 bits, so a few near-ties fall the other way.
+AGREEMENT = 1e-5
+
+
+@dataclass
+class Timing:
+    seconds: float
+    megabytes: float
+    output: str
+
+
+def time_once(command: list[object]) -> Timing:
+    started = time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as child:
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"failed: {command}")
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Timing(time.perf_counter() - started, peak_bytes / 1e6, output)
+
+
+def side_by_side(commands: list[list[object]], rounds: int) -> list[Timing]:
+    """Medians over rounds in which the commands take turns, so that both meet the same noise."""
+    turns = [[time_once(command) for command in commands] for _ in range(rounds)]
+    return [
+        Timing(median(each.seconds for each in runs), median(each.megabytes for each in runs), runs[0].output)
+        for runs in zip(*turns, strict=True)
+    ]
+
+
+def data(queries: int, depth: int) -> Path:
+    folder = HERE / "data" / f"{queries}x{depth}"
+    if not (folder / "qrels").exists():
+        subprocess.run([sys.executable, HERE / "make_data.py", folder, str(queries), str(depth)], check=True)
+    return folder
+
+
+def score(run: Path, *options: str) -> list[object]:
+    return [HARNESS, "score", run, "--labels", run.with_name("qrels"), "-m", ",".join(MEASURES), *options]
+
+
+def compare(queries: int, depth: int, order: str, rounds: int) -> str:
+    run = data(queries, depth) / f"{order}.run"
+    peer = [sys.executable, HERE / "peer.py", run, run.with_name("qrels"), *MEASURES]
+    ours, theirs = side_by_side([score(run, "--format", "json"), peer], rounds)
+    means = [metric["mean"] for metric in json.loads(ours.output)["metrics"].values()]
+    if any(abs(a - b) > AGREEMENT for a, b in zip(means, json.loads(theirs.output), strict=True)):
+        sys.exit(f"the scores differ on {run}: {means} and {theirs.output}")
+    return (
+        f"| {queries:,} x {depth:,}, {order} | {ours.seconds:.2f} s | {theirs.seconds:.2f} s "
+        f"| {theirs.seconds / ours.seconds:.1f}x | {ours.megabytes:,.0f} MB | {theirs.megabytes:,.0f} MB |"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    rounds = parser.parse_args().rounds
+    for folder in (sysconfig.get_path("purelib"), Path(find_spec("harness").origin).parent):
+        compileall.compile_dir(folder, quiet=2)
+
+    versions = ", ".join(f"{name} {version(name)}" for name in ("polars", "pytrec-eval-terrier"))
+    print(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}, {versions}; medians of {rounds}\n")
+    print("| Queries x results | harness | pytrec_eval | Speed-up | harness memory | pytrec_eval memory |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for order in ("sorted", "shuffled"):
+        for queries, depth in ((6_980, 1_000), (500_000, 10)):
+            print(compare(queries, depth, order, rounds), flush=True)
+    small = score(data(200, 100) / "sorted.run")
+    ours, polars = side_by_side([small, [sys.executable, "-c", "import polars"]], rounds * 4)
+    print(f"\n200 x 100: {ours.seconds:.2f} s, {ours.seconds / polars.seconds:.1f}x the time to import Polars")
+
+
+if __name__ == "__main__":
+    main()
