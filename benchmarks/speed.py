@@ -91,7 +91,9 @@ def main() -> None:
             print(compare(queries, depth, order, rounds), flush=True)
     small = score(data(200, 100) / "sorted.run")
     ours, polars = side_by_side([small, [sys.executable, "-c", "import polars"]], rounds * 4)
-    print(f"\n200 x 100: {ours.seconds:.2f} s, {ours.seconds / polars.seconds:.1f}x the time to import Polars")
+    print(
+        f"\n200 x 100: {ours.seconds:.2f} s, {ours.seconds / polars.seconds:.1f}x the time to import Polars"
+    )
 
 
 if __name__ == "__main__":

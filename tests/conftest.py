@@ -65,7 +65,7 @@ def write(tmp_path, monkeypatch):
 
 @pytest.fixture
 def cli(write, capsys, monkeypatch):
-    """The command line in this process, which is quick. `run` takes over standard output, so use `process`."""
+    """The command line in this process. `run` takes over standard output, so use `process`."""
 
     def cli(*arguments):
         monkeypatch.setattr(sys, "argv", ["harness", *map(str, arguments)])

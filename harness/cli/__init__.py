@@ -10,13 +10,12 @@ from harness.errors import InputError
 def main() -> None:
     """Bad input and crashes both exit 2; 1 is kept for a retriever that got worse."""
     try:
-        # Imports make many objects and no garbage; collecting over them costs a tenth of a short run.
-        gc.disable()
+        # Imports and JSON make many objects and no garbage; at its usual pace, collecting doubles a read.
+        gc.set_threshold(1_000_000)
         from harness.cli.commands import app
         from harness.cli.streams import tell
 
         gc.freeze()
-        gc.enable()
         app(prog_name="harness")
     except KeyboardInterrupt:
         sys.exit(130)

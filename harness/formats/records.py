@@ -16,6 +16,8 @@ from harness.formats.source import Source
 from harness.formats.table import LINE, Table, column_of
 from harness.phrases import brief
 
+_UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
+
 
 @dataclass(frozen=True)
 class Records:
@@ -84,24 +86,27 @@ def read_json_lines(source: Source) -> Iterator[Records]:
         first += len(lines)
         try:
             items = list(map(msgspec.json.decode, lines))
-        except (ValueError, RecursionError, msgspec.DecodeError):  # a blank line, NaN, or a fault to place
+        except _UNREADABLE:  # a blank line, NaN, or a fault to place
             filled = {number: line for number, line in zip(numbers, lines, strict=True) if line.strip()}
             numbers, items = (
                 list(filled),
-                [_decode_line(line, source, number) for number, line in filled.items()],
+                [decode_json(line, source, number) for number, line in filled.items()],
             )
         if items:
             yield Records(source.origin, numbers, items)
 
 
-def _decode_line(line: bytes, source: Source, number: int) -> Any:
-    with suppress(ValueError, RecursionError, msgspec.DecodeError):
-        return msgspec.json.decode(line)
-    return decode_json(line, source, number)
-
-
 def decode_json(data: bytes, source: Source, first_line: int = 1) -> Any:
-    """Unlike msgspec, `json` reads Python's NaN, places a fault, and shows a key that is given twice."""
+    with suppress(*_UNREADABLE):
+        value = msgspec.json.decode(data)
+        # Of two equal keys only one survives, and so does only one of their colons.
+        if msgspec.json.encode(value).count(b":") == data.count(b":"):
+            return value
+    return _decode_carefully(data, source, first_line)
+
+
+def _decode_carefully(data: bytes, source: Source, first_line: int) -> Any:
+    """`json` is slower, but it reads Python's NaN, places a fault, and shows a key that is given twice."""
     text = source.decode(data, first_line)
 
     def distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -70,7 +70,7 @@ class Source:
     def head(self) -> bytes:
         """Enough whole lines to tell the format."""
         with self.open() as stream:
-            return stream.read(HEAD_BYTES) + stream.readline()
+            return stream.read(HEAD_BYTES) + stream.readline(BLOCK_BYTES)
 
     def decode(self, data: bytes, first_line: int = 1) -> str:
         try:

@@ -98,13 +98,14 @@ def _is_utf8(block: bytes) -> bool:
 
 def _tidy(block: bytes) -> bytes:
     """Single spaces and no comments, with every line left in its place."""
+    import numpy as np  # Slow to import, and only untidy files need it.
+
     if b"\n" not in block:
         block = block.replace(b"\r", b"\n")
-    block = b"\n" + block.translate(_TO_SPACES)
-    while len(shorter := block.replace(b"  ", b" ")) < len(block):
-        block = shorter
-    block = block.replace(b"\n ", b"\n")
-    return (_COMMENT.sub(b"\n", block) if b"#" in block else block)[1:]
+    text = np.frombuffer(b"\n" + block.translate(_TO_SPACES), np.uint8)
+    spare = (text[1:] == ord(" ")) & ((text[:-1] == ord(" ")) | (text[:-1] == ord("\n")))
+    block = text[1:][~spare].tobytes()
+    return _COMMENT.sub(b"\n", b"\n" + block)[1:] if b"#" in block else block
 
 
 def _check(rows: pl.DataFrame, block: bytes, fields: Fields, source: Source, first_line: int) -> None:

@@ -98,7 +98,8 @@ class Credit:
     @cached_property
     def gains(self) -> pl.DataFrame:
         grade = self.matches["grade"]
-        if self.ties == "given" and (grade > 0).equals(grade >= self.pieces.min_grade):
+        same_order = self.ties == "given" or self.matches["gain"].n_unique() == 1
+        if same_order and (grade > 0).equals(grade >= self.pieces.min_grade):
             return self.evidence
         return self._supplied(self.matches.filter(grade > 0), graded=True)
 

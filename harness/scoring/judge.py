@@ -67,13 +67,22 @@ def _judge_batch(batch: Batch, labels: Labels, depth: int | None) -> tuple[Origi
         if name in results.columns
     ]
     found = (pl.concat(matches).unique() if len(matches) > 1 else matches[0]).sort("entry", "rank").collect()
-    slots = results.drop(ties) if depth is None else results.drop(ties).filter(pl.col("rank") <= depth)
+    slots = results.drop(ties)
+    if depth is not None and (batch.queries["returned"] > depth).any():
+        slots = _detached(slots.filter(pl.col("rank") <= depth))
 
     def by_query(rows: pl.DataFrame) -> pl.DataFrame:
         return rows.drop("entry").with_columns(q=q.gather(rows["entry"]))
 
     slots = by_query(slots).drop_nulls("q") if q.has_nulls() else by_query(slots)
-    return batch.origin, Judged(batch.queries.with_columns(q=q), by_query(found), slots, list(batch.notices))
+    return batch.origin, Judged(
+        _detached(batch.queries).with_columns(q=q), by_query(found), slots, list(batch.notices)
+    )
+
+
+def _detached(rows: pl.DataFrame) -> pl.DataFrame:
+    """Copy the text, since a few strings taken from a batch keep all of its strings in memory."""
+    return rows.with_columns(pl.col(pl.String) + "")
 
 
 def _find_queries(batch: Batch, labels: Labels) -> pl.Series:

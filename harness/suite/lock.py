@@ -113,7 +113,8 @@ def _changes(suite: Suite, content: bytes) -> list[str]:
 def _changed_fields(subject: str, old: Entry, new: Entry) -> Iterator[str]:
     for key in new:
         if key not in {"labels", "labelled", "schema"} and old[key] != new[key]:
-            yield f"{subject}{'text' if key == 'query' else key} was {_show(old[key])}, is now {_show(new[key])}"
+            name = "text" if key == "query" else key
+            yield f"{subject}{name} was {_show(old[key])}, is now {_show(new[key])}"
 
 
 def _changed_queries(old_queries: list[Entry], new_queries: list[Entry]) -> Iterator[str]:
