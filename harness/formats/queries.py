@@ -7,7 +7,7 @@ import polars as pl
 from harness.formats import detect, records
 from harness.formats.detect import Keyed, RecordBlocks
 from harness.formats.source import Source
-from harness.formats.table import LINE, QUERY_ID, QUERY_TEXT, Table, column_of, numbered
+from harness.formats.table import LINE, QUERY_ID, QUERY_TEXT, Table, column_of, numbered, split_list
 from harness.phrases import brief
 
 # In a file of queries, plain `id` and `text` can only mean the query's.
@@ -58,8 +58,8 @@ def query_columns(table: Table, id_names: Sequence[str], text_names: Sequence[st
         nameless &= rows["query"].is_null()
     table.refuse(nameless, lambda _: "this row names no query", "Give the query's id or text in every row.")
     if name := table.find(["tags", "tag"]):
-        tag = pl.element().cast(pl.String).str.strip_chars()
-        rows = rows.with_columns(tags=table.plural(name).list.eval(tag.filter(tag != "")))
+        joined = table.plural(name).cast(pl.List(pl.String)).list.join(";")
+        rows = rows.with_columns(tags=split_list(joined))
     if name := table.find(["unanswerable"]):
         rows = rows.with_columns(unanswerable=table.numbers(name, yes_no=True).fill_nan(None) > 0)
     return rows

@@ -34,6 +34,7 @@ RESULTS = (
 RANK = ("rank", "position")
 SCORE = ("score", "similarity", "sim", "similarity_score", "relevance_score")
 BLOCK_ROWS = 200_000
+_NAME_THE_QUERY = "Name each result's query in query_id, or give its text in query."
 
 Batches = Iterator[Callable[[], Batch] | StartOver]
 
@@ -101,6 +102,10 @@ def _from_mapping(content: Keyed, id_field: str | None) -> Batches:
 def _from_lists(block: Records, names: Sequence[str], id_field: str | None) -> Batches:
     keys = block.keys()
     about_query = (*QUERY_ID, *QUERY_TEXT, "id", "top_k", "schema")
+    if not any(is_named(key, (*QUERY_ID, *QUERY_TEXT, "id")) for key in keys):
+        raise block.origin.error(
+            f"no query_id among {some(keys, 12)}", block.numbers[0], hint=_NAME_THE_QUERY
+        )
     table = block.table(key for key in keys if is_named(key, about_query))
     if "schema" in keys and table.rows["schema"].dtype.is_integer():
         table.refuse(
@@ -129,7 +134,7 @@ def _query_columns(table: Table, *, lone_id: bool) -> pl.DataFrame:
     id_name = table.find(QUERY_ID) or (table.find(["id"]) if lone_id else None)
     text_name = table.find(QUERY_TEXT)
     if not id_name and not text_name:
-        raise table.lacks("query_id", "Name each result's query in query_id, or give its text in query.")
+        raise table.lacks("query_id", _NAME_THE_QUERY)
     rows = table.rows.select(LINE).with_columns(query_id=table.ids(id_name))
     if text_name:
         rows = rows.with_columns(query=table.text(text_name))

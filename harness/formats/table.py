@@ -135,10 +135,8 @@ class Table:
 
     def plural(self, column: str) -> pl.Series:
         """A column whose name says that a cell may hold several values, as lists."""
-        if (lists := self.lists(column)) is not None:
-            return lists
-        value = pl.element().str.strip_chars()
-        return self.ids(column).str.extract_all("[^;,|\n]+").list.eval(value.filter(value != ""))
+        lists = self.lists(column)
+        return split_list(self.ids(column)) if lists is None else lists
 
     def lists(self, column: str) -> pl.Series | None:
         """The column as lists, if it holds lists or their spelling in JSON or Python; else None."""
@@ -166,6 +164,11 @@ class Table:
 def trim(cells: pl.Series) -> pl.Series:
     cells = cells.str.strip_chars()
     return cells.replace("", None) if (cells == "").any() else cells
+
+
+def split_list(cells: pl.Series) -> pl.Series:
+    value = pl.element().str.strip_chars()
+    return cells.str.extract_all("[^;,|\n]+").list.eval(value.filter(value != ""))
 
 
 def numbered(rows: pl.DataFrame, origin: Origin, first: int = 1) -> Table:

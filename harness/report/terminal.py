@@ -57,9 +57,9 @@ def render(
             *screen.table(_metrics(scores)),
         ],
         list(screen.table(_tags(scores))) if by_tag and scores.slices else [],
-        list(_worst(scores, screen)),
         [
-            *screen.wrap(_accounts(scores)),
+            *_worst(scores, screen),
+            *(screen.paint(line, _BOLD) for line in screen.wrap(_accounts(scores))),
             *(
                 [screen.clip(_weakest_tags(scores))]
                 if len(scores.slices) > 1 and scores.lead and not by_tag

@@ -103,6 +103,6 @@ def close(queries: pl.DataFrame, measures: list[Measure], judged: Judged) -> pl.
 
 def _settled(measure: Measure, column: str) -> pl.Expr:
     # An unanswerable query earns nothing, whatever its labels say.
-    value = pl.col(column) * ~_UNANSWERABLE if measure.metric.is_quality else pl.col(column)
+    value = pl.when(_UNANSWERABLE & measure.metric.is_quality).then(0.0).otherwise(column)
     left_out = pl.lit(measure.metric.without_evidence if column == measure.key else None, pl.Float64)
     return pl.when("counted").then(value).when(pl.col("status") == "no_relevant").then(left_out).alias(column)

@@ -58,7 +58,7 @@ class Measure:
 
 def parse_measures(spellings: Iterable[str]) -> list[Measure]:
     """Each spelling may list several: `precision@1,3,k` or `mrr,map`."""
-    parts = [part for spelling in spellings for part in re.split(r",(?!\s*(?:\d|k\b))", spelling)]
+    parts = [part for spelling in spellings for part in re.split(r",(?!\s*(?:\d|[kK]\b))", spelling)]
     return [measure for part in parts or DEFAULT for measure in _parse(part.strip())]
 
 

@@ -1,0 +1,109 @@
+import copy
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from harness import InputError, evaluate
+
+RESULTS = {"query_id": [1, 1, 2, 2], "doc_id": [10, 20, 30, 40], "score": [0.1, 0.9, 0.8, 0.2]}
+LABELS = {"query_id": ["1", "2"], "doc_id": ["10", "30"]}
+FORMS = {
+    "pandas": pd.DataFrame,
+    "pandas objects": lambda columns: pd.DataFrame(columns, dtype=object),
+    "pandas nullable": lambda columns: pd.DataFrame(columns).convert_dtypes(),
+    "pandas categories": lambda columns: pd.DataFrame(columns).astype({"doc_id": "category"}),
+    "pandas index": lambda columns: pd.DataFrame(columns).set_index(["query_id", "doc_id"]),
+    "polars": pl.DataFrame,
+    "polars lazy": pl.LazyFrame,
+    "records": lambda columns: pl.DataFrame(columns).to_dicts(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_tables_in_memory(form):
+    assert evaluate(FORMS[form](RESULTS), FORMS[form](LABELS), k=2)["mrr@k"] == 0.75
+
+
+@pytest.mark.parametrize(
+    "ranking",
+    [
+        [20, 10],
+        ("20", "10"),
+        np.array([20, 10]),
+        [np.int64(20), np.str_("10")],
+        {10: np.float32(0.1), 20: 3},
+        {20: None, 10: None}.keys(),
+        [(20, 0.1), (10, 0.9)],
+        pd.Series([20, 10], index=[5, 0]),
+    ],
+)
+def test_rankings_in_a_dict(ranking):
+    assert (
+        evaluate({np.int64(1): ranking}, {1: {10}}, k=np.int64(2)).to_dict()["metrics"]["mrr@2"]["mean"]
+        == 0.5
+    )
+
+
+@pytest.mark.parametrize(
+    ("ranking", "problem"),
+    [
+        ({"a", "b"}, "set"),
+        ("ab", "not a list"),
+        (None, "not a list"),
+        ([None], "no id"),
+        ([True], "no id"),
+        ({"a": "1"}, "not a number"),
+    ],
+)
+def test_what_is_no_ranking(ranking, problem):
+    with pytest.raises(InputError, match=f"query 'q'.*{problem}"):
+        evaluate({"q": ranking}, {"q": "a"}, k=2)
+
+
+def test_frames_with_list_cells():
+    results = pd.DataFrame({"query_id": ["1", "2"], "results": [["20", "10"], np.array([30])]})
+    assert evaluate(results, pl.DataFrame({"query_id": [1, 2], "doc_id": [[10], [30]]}), k=2)["mrr@k"] == 0.75
+
+
+def test_float_ids_are_refused_unless_gaps_explain_them():
+    with pytest.raises(InputError, match=r"results, row 0: doc_id is 10\.0"):
+        evaluate(pd.DataFrame(RESULTS).astype({"doc_id": float}), pd.DataFrame(LABELS), k=2)
+    labels = pd.DataFrame({"query_id": [1, 2], "doc_id": [10, None], "unanswerable": [False, True]})
+    assert evaluate(pd.DataFrame(RESULTS), labels, k=2)["mrr@k"] == 0.5
+
+
+def test_inputs_are_left_alone():
+    results, labels = {"q1": {"a": 1, "b": 1}, "q2": [{"id": "b"}, "a"]}, {"q1": ["a", "a"], "q3": {"a": 1}}
+    before = copy.deepcopy((results, labels))
+    evaluate(results, labels, k=1)
+    assert repr((results, labels)) == repr(before)
+    for make in (pd.DataFrame, pl.DataFrame):
+        tied = RESULTS | {"score": [1.0] * 4}
+        frames = make(tied), make(LABELS)
+        evaluate(*frames, k=1)
+        assert frames[0].equals(make(tied))
+        assert frames[1].equals(make(LABELS))
+
+
+def test_per_query_is_a_pandas_frame():
+    rows = evaluate({"q1": ["x", "a", "y"], "q9": ["a"]}, {"q1": ["a"], "q2": ["b"]}, k=2).per_query
+    assert isinstance(rows, pd.DataFrame)
+    assert list(rows["status"]) == ["ok", "missing", "unlabelled"]
+    first = rows.iloc[0]
+    assert (first["precision@2"], first["precision@2_ceiling"]) == (0.5, 0.5)
+    assert (first["expected"], first["got"], first["returned"]) == (["a"], ["x", "a"], 3)
+    assert rows["recall@2"].mean() == 0.5
+
+
+def test_scoring_a_file_imports_nothing_heavy(write):
+    write("run", "q Q0 a 1 1 t\n"), write("qrels", "q 0 a 1\n")
+    code = "import harness.cli.commands, sys; print(harness.evaluate('run', 'qrels', 1)); print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert "polars" in loaded
+    assert not {"pandas", "numpy", "scipy", "pydantic", "bm25s"} & set(loaded)
