@@ -1,4 +1,4 @@
-"""The same data in every format and spelling gives the same scores; bad data gets its place and a next step."""
+"""Any format and spelling gives the same scores; bad data gets its place and a next step."""
 
 import gzip
 import io
@@ -79,7 +79,8 @@ LABEL_FILES = {
     "untidy.txt": "# judged twice\r\n" + (QRELS * 2).replace(" ", "  ").replace("\n", " note\r\n"),
     "plain.csv": LABELS,
     "beir.tsv": LABELS.replace("query_id,doc_id,grade", "query-id,corpus-id,score").replace(",", "\t"),
-    "excel.csv": "\ufeffGolden set;;\r\n;;\r\nQuery ID;Doc ID;Relevant\r\nq1;a;YES\r\n;;\r\nq1;007;1,0\r\nq1;x;no\r\nq2;NA;TRUE",
+    "excel.csv": "\ufeffGolden set;;\r\n;;\r\nQuery ID;Doc ID;Relevant\r\n"
+    "q1;a;YES\r\n;;\r\nq1;007;1,0\r\nq1;x;no\r\nq2;NA;TRUE",
     "typed.csv": 'query_id, doc_id, grade\n# checked\nq1, "a", 1\nq1 , 007 , 1.0,\nq2, NA\n',
     "joined-files.csv": LABELS + LABELS,
     "indexed.csv": ",query_id,doc_id\n0,q1,a\n1,q1,007\n2,q2,NA\n",
