@@ -112,6 +112,9 @@ def run_suite(
     *,
     k: int | None = None,
     metrics: str | Sequence[str] = (),
+    min_grade: float | None = None,
+    no_relevant: Literal["skip", "zero"] = "skip",
+    corpus_size: int | None = None,
     id_field: str | None = None,
     save: PathLike | None = None,
 ) -> Evaluation:
@@ -121,11 +124,13 @@ def run_suite(
     """
     from harness.suite.suite import Suite
 
-    opened, saved = Suite.read(suite), Path(save) if save else None
+    opened, saved = Suite.read(suite), Path(save).expanduser() if save else None
     check_writable([saved] if saved else [], opened.inputs)
-    options = jobs.Options(k, _listed(metrics), id_field=id_field, k_source="the k argument")
+    options = jobs.Options(
+        k, _listed(metrics), min_grade, no_relevant, corpus_size, id_field, "the k argument"
+    )
     return Evaluation(jobs.run_suite(opened, retriever, options, saved))
 
 
-def _listed(metrics: str | Sequence[object]) -> list[str]:
-    return [metrics] if isinstance(metrics, str) else list(map(str, metrics))
+def _listed(metrics: str | Sequence[object] | None) -> list[str]:
+    return [metrics] if isinstance(metrics, str) else list(map(str, metrics or ()))

@@ -17,6 +17,10 @@ class InputError(ValueError):
         return f"{text}\nhint: {self.hint}" if self.hint else text
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with a message that says what was kept."""
+
+
 @dataclass(frozen=True)
 class Notice:
     """A warning in a report. Programs can rely on `code`; `message` is for people."""

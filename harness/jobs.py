@@ -4,16 +4,19 @@ Suites and retrievers are imported where they are used, so that scoring a file s
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import chdir
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.errors import InputError
+from harness.errors import InputError, Interrupted
 from harness.formats import beir
 from harness.formats.corpus import read_corpus
 from harness.formats.labels import read_labels
 from harness.formats.output import write_whole
 from harness.formats.results import read_run
+from harness.runs import Run
+from harness.scoring.credit import Pieces
 from harness.scoring.engine import score
 from harness.scoring.measures import Measure, parse_measures
 from harness.scoring.scores import Scores, SuiteInfo
@@ -61,18 +64,38 @@ def run_suite(
     save: Path | None = None,
     progress: "Progress | None" = None,
 ) -> Scores:
+    settings, info = _open(suite, options)
+    run = _replay(suite, retriever, settings, options.id_field, save, progress)
+    return replace(score(run, suite.labels, settings), suite=info)
+
+
+def _replay(
+    suite: "Suite",
+    given: str | Search | None,
+    settings: Settings,
+    id_field: str | None,
+    save: Path | None,
+    progress: "Progress | None",
+) -> Run:
     from harness.replay import Replay, check_texts
 
-    settings, info = _open(suite, options)
     k = _check_replay(suite, settings)
     check_texts(suite.labels)
-    if save and not {".csv", ".tsv", ".parquet", ".run", ".trec"}.isdisjoint(save.suffixes[-2:]):
+    if save and not save.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson", ".json")):
         raise InputError("results are saved as JSON Lines", place=str(save), hint="End the name in .jsonl.")
-    replay = Replay(_retriever(suite, retriever, options.id_field), k, suite.file.depth)
-    replay.ask_all(suite.labels, progress)
-    if save:  # First, so that the answers outlive a fault in scoring them.
+    save = save and save.absolute()
+    with chdir(Path.cwd()):  # A retriever may change it.
+        replay = Replay(_retriever(suite, given, id_field), k, suite.file.depth)
+        try:
+            replay.ask_all(suite.labels, progress)
+        except KeyboardInterrupt:
+            if not save or not replay.answers:
+                raise
+            write_whole(partial := save.with_name(f"partial-{save.name}"), replay.as_json_lines())
+            raise Interrupted(f"Stopped. The answers so far are in {partial}.") from None
+    if save:  # Before scoring, so that the answers outlive a fault in it.
         write_whole(save, replay.as_json_lines())
-    return replace(score(replay.as_run(), suite.labels, settings), suite=info)
+    return replay.as_run()
 
 
 def _has_lift(measures: list[Measure]) -> bool:
@@ -108,16 +131,16 @@ def _check_replay(suite: "Suite", settings: Settings) -> int:
             place=place,
             hint="Set k to the number of chunks in your prompt, or pass --k.",
         )
-    if depth and depth <= k:
-        raise InputError(
-            f"depth is {depth}, and k is {k}", place=place, hint="Set depth above k, or remove it."
-        )
+    asked = max(k, depth or 0)
     for measure in settings.measures:
-        if isinstance(measure.cutoff, int) and measure.cutoff > (depth or k):
+        needed = measure.cutoff
+        if measure.key == "r_precision":
+            needed = Pieces.of(suite.labels, settings.min_grade).count_relevant().to_frame().max().item()
+        if isinstance(needed, int) and needed > asked:
             raise InputError(
-                f"{measure.key} needs {measure.cutoff} results, but the retriever is asked for {depth or k}",
+                f"{measure.key} needs {needed} results, but the retriever is asked for {asked}",
                 place=place,
-                hint=f"Set depth: {measure.cutoff} in the suite, which adds a second, deeper call.",
+                hint=f"Set depth: {needed} in the suite, which adds a second, deeper call.",
             )
     return k
 
@@ -126,6 +149,8 @@ def _retriever(suite: "Suite", given: str | Search | None, id_field: str | None)
     from harness.retrievers.function import from_callable, from_target
 
     settings = suite.file.retriever
+    if settings and settings.type == "python":
+        id_field = id_field or settings.id_field
     if given is not None:
         return from_target(given, id_field) if isinstance(given, str) else from_callable(given, id_field)
     if settings is None:
@@ -135,7 +160,7 @@ def _retriever(suite: "Suite", given: str | Search | None, id_field: str | None)
             hint="Pass --retriever module:name, or give saved results to `harness score`.",
         )
     if settings.type == "python":
-        return from_target(settings.target, id_field or settings.id_field)
+        return from_target(settings.target, id_field)
     from harness.retrievers import bm25
 
-    return bm25.build(suite.corpus, settings)
+    return bm25.build(suite.corpus, settings, suite.labels)

@@ -20,7 +20,8 @@ WORKERS = 2
 class Batch:
     """Some queries, each with all of its results.
 
-    `queries` has `query_id`, `returned` and `line`, and may have `query`, `error` and `top_k`.
+    `queries` has `query_id`, `returned` and `line`, and may have `query`, `error`, `top_k` and
+    `latency_ms`.
     `results` has `entry` (a row of `queries`), `rank` (from 1) and `id`, and may have `doc_id`,
     `chars`, and `tie_first` and `tie_last`: the ranks that share the result's score. Its rows
     come in any order.

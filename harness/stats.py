@@ -7,6 +7,8 @@ from functools import cache
 from math import cos, pi, sin, sqrt, tan
 
 CONFIDENCE = 0.95
+# Differences below this are rounding.
+TOLERANCE = 1e-9
 _NORMAL_CRITICAL = 1.959963984540054
 # From here on the series in 1/df is good to 1e-9, and the exact sum grows long.
 _SERIES_FROM = 100

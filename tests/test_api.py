@@ -1,6 +1,7 @@
 import copy
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,8 @@ FORMS = {
     "pandas index": lambda columns: pd.DataFrame(columns).set_index(["query_id", "doc_id"]),
     "polars": pl.DataFrame,
     "polars lazy": pl.LazyFrame,
+    "columns": dict,
+    "named tuples": lambda columns: pd.DataFrame(columns).itertuples(index=False),
     "records": lambda columns: pl.DataFrame(columns).to_dicts(),
 }
 
@@ -38,7 +41,7 @@ def test_tables_in_memory(form):
         {10: np.float32(0.1), 20: 3},
         {20: None, 10: None}.keys(),
         [(20, 0.1), (10, 0.9)],
-        pd.Series([20, 10], index=[5, 0]),
+        pd.Series([20, 10]),
     ],
 )
 def test_rankings_in_a_dict(ranking):
@@ -52,6 +55,7 @@ def test_rankings_in_a_dict(ranking):
     ("ranking", "problem"),
     [
         ({"a", "b"}, "set"),
+        (pd.Series({"a": 1, "b": 2}), "index or the values"),
         ("ab", "not a list"),
         (None, "not a list"),
         ([None], "no id"),
@@ -67,6 +71,50 @@ def test_what_is_no_ranking(ranking, problem):
 def test_frames_with_list_cells():
     results = pd.DataFrame({"query_id": ["1", "2"], "results": [["20", "10"], np.array([30])]})
     assert evaluate(results, pl.DataFrame({"query_id": [1, 2], "doc_id": [[10], [30]]}), k=2)["mrr@k"] == 0.75
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        [{"id": "x"}, {"id": "a"}],
+        [("x", 0.1), ("a", 0.9)],
+        {"a": 0.1, "x": 0.9},
+        [SimpleNamespace(id="x"), "a"],
+    ],
+)
+def test_frames_with_results_in_a_cell(cell):
+    assert evaluate(pd.DataFrame({"query_id": ["q"], "results": [cell]}), {"q": "a"}, k=2)["mrr@k"] == 0.5
+
+
+def test_a_set_in_a_cell_is_fine_for_labels_only():
+    frame = pd.DataFrame({"query_id": ["q"], "doc_ids": [{"a", "b"}]})
+    assert evaluate({"q": ["a"]}, frame, k=2)["recall@k"] == 0.5
+    with pytest.raises(InputError, match="set"):
+        evaluate(frame, {"q": "a"}, k=2)
+
+
+@pytest.mark.parametrize("blank", [None, float("nan"), pd.NA])
+def test_every_kind_of_missing_value_is_blank(blank):
+    labels = [
+        {"query_id": "q", "doc_id": doc, "group": group}
+        for doc, group in zip("abc", [blank, blank, "g"], strict=True)
+    ]
+    results = [{"query_id": "q", "results": [{"id": "a", "doc_id": blank}], "error": blank}]
+    assert evaluate(results, labels, k=2)["recall@k"] == pytest.approx(1 / 3)
+
+
+def test_a_metadata_column_can_hold_the_id():
+    results = pd.DataFrame({"query_id": ["q"], "id": ["u"], "metadata": [{"chunk": "a"}]})
+    assert evaluate(results, {"q": "a"}, k=1, id_field="metadata.chunk")["recall@k"] == 1
+
+
+def test_what_may_be_a_mistake_in_the_labels_is_pointed_out():
+    labels = [
+        {"query_id": "q", "query": "one", "doc_id": doc, "level": level}
+        for doc, level in [("a", 1), ("b", 3)]
+    ]
+    result = evaluate([{"query_id": "q", "query": "two", "results": ["a", "b"]}], labels, k=2)
+    assert {warning.code for warning in result.warnings} == {"no-grades", "query-text-differs"}
 
 
 def test_float_ids_are_refused_unless_gaps_explain_them():

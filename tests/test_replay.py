@@ -1,9 +1,11 @@
 """`harness run`, with real retriever modules in real processes."""
 
+import asyncio
 import json
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -39,6 +41,11 @@ async def coroutine(query, k):
     return ["x", query[0]]
 
 
+async def async_generator(query, k):
+    yield "x"
+    yield query[0]
+
+
 REUSED = []
 
 
@@ -57,6 +64,10 @@ def reuses_its_list(query, k):
         lambda query, k: [("x", 0.1), (query[0], 0.9)],
         lambda query, k: [Hit("x#1", "x"), Hit("c7", query[0])],
         lambda query, k: [{"id": "x", "score": 0}, {"id": "c7", "doc_id": query[0], "score": 1}],
+        lambda query, filters=None, limit=1: ["x", query[0]][:limit],
+        lambda query, k: pd.DataFrame({"id": ["x", query[0]], "score": [0, 1]}),
+        lambda query, k: [Path("x"), Path(query[0])],
+        async_generator,
         coroutine,
         reuses_its_list,
     ],
@@ -71,6 +82,60 @@ def test_the_suite_can_name_a_file_and_an_id_field(write, process):
     process("run", "s.yaml").refused("--id-field meta.key")
     write("s.yaml", SUITE + "retriever: {type: python, target: 'src/find.py:search', id_field: meta.key}")
     assert process("run", "s.yaml", "--format", "json").means["recall@2"] == 1
+
+
+def test_an_async_retriever_works_inside_a_running_loop():
+    async def notebook():
+        return harness.run_suite("s.yaml", coroutine)
+
+    assert asyncio.run(notebook())["mrr@k"] == 0.5
+
+
+@pytest.mark.parametrize("path", ["new/find.py", "my-find.py", "random.py", "package/find.py"])
+def test_a_file_target_is_that_very_file(path, write, process):
+    write("find.py", "def search(query, k): return []")
+    write("package/__init__.py", "")
+    write(path, "from . import *\n" * path.startswith("package") + "def search(query, k): return [query[0]]")
+    assert process("run", "s.yaml", "--retriever", f"{path}:search", "--format", "json").means["mrr@2"] == 1
+
+
+def test_outputs_stay_put_when_a_retriever_changes_folder(run):
+    run(
+        "import os\nos.chdir('app')\ndef search(query, k): return [query[0]]",
+        "-o",
+        "o.json",
+        "--save",
+        "r.jsonl",
+    )
+    assert Path("o.json").exists()
+    assert Path("r.jsonl").exists()
+
+
+def test_ctrl_c_keeps_the_answers_so_far(run, write):
+    write("r.jsonl", "old")
+    code = "import signal\ndef search(query, k): return ['a'] if 'pie' in query else signal.raise_signal(2)"
+    outcome = run(code, "--save", "r.jsonl")
+    assert (outcome.code, "partial-r.jsonl" in outcome.err, "Traceback" in outcome.err) == (130, True, False)
+    assert json.loads(Path("partial-r.jsonl").read_text())["results"] == ["a"]
+    assert Path("r.jsonl").read_text() == "old"
+
+
+def test_r_precision_needs_a_list_as_long_as_r(write):
+    write("l.csv", "query,doc_ids\napple,a;b;c\n")
+    with pytest.raises(harness.InputError, match="depth: 3"):
+        harness.run_suite("s.yaml", coroutine, metrics="r_precision")
+
+
+def test_bm25_keeps_combining_marks_and_names_absent_documents(write):
+    write(
+        "c.jsonl",
+        [{"doc_id": "a", "text": "दान"}, {"doc_id": "b", "text": "दिन cafe\u0301"}, {"doc_id": "c"}],
+    )
+    write("l.csv", "query,doc_id\nदिन,b\ncafé,b\nother,c\n")
+    write("s.yaml", SUITE + "corpus: c.jsonl\nretriever: bm25")
+    result = harness.run_suite("s.yaml")
+    assert list(result.per_query["got"]) == [["b"], ["b"], []]
+    assert result.warnings[0].message.endswith("1 relevant document: 'c'")
 
 
 def test_what_a_retriever_prints_stays_out_of_the_report(run):
@@ -88,6 +153,8 @@ def test_what_a_retriever_prints_stays_out_of_the_report(run):
         ("raise TimeoutError('slow')", "TimeoutError: slow (search.py:3)"),
         ("raise SystemExit(0)", "SystemExit"),
         ("return", "None"),
+        ("raise __import__('asyncio').CancelledError", "CancelledError"),
+        ("raise ValueError('\\ud83d')", "ValueError"),
     ],
 )
 def test_a_failed_query_scores_zero_and_is_reported(failure, told, run):
@@ -102,6 +169,7 @@ def test_a_failed_query_scores_zero_and_is_reported(failure, told, run):
         ("def search(query, k): return 1 / 0", ["every query failed", "ZeroDivisionError"]),
         ("def search(query, k): return {'a', 'b'}", ["'q1'", "set"]),
         ("def search(query): return []", ["search(query, k)"]),
+        ("def search(query, k=60, top_k=4): return []", ["unclear which parameter is k"]),
         ("def find(query, k): return []", ["no attribute 'search'"]),
         ("import not_installed", ["not_installed", "search.py:1", "Install the harness"]),
         ("def search(:", ["SyntaxError"]),

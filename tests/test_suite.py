@@ -82,12 +82,40 @@ def test_run_refuses_a_changed_suite_before_it_loads_the_retriever(frozen, write
     process("run", "suites/s.yaml", "--retriever", "absent:search").refused("label 'd' was added")
 
 
-@pytest.mark.parametrize("damage", ["", "<<<<<<< HEAD\n", "{}\n", '{"schema": 1}\n[]\n'])
+@pytest.mark.parametrize(
+    "damage", ["", '<<<<<<< HEAD\n{"schema": 1}\n', '{"schema": 1}\n', '{"schema": 1}\n[]\n']
+)
 def test_a_damaged_lock_is_refused_and_can_be_rewritten(damage, frozen, write, cli):
     write("suites/s.lock", damage)
     frozen().refused("s.lock", "damaged")
     assert cli("freeze", "suites/s.yaml").code == 0
     assert frozen().report["suite"]["frozen"]
+
+
+def test_freeze_leaves_another_tools_lock_alone(use, write, cli):
+    write("suites/s.lock", "version = 1\n")
+    cli("freeze", "suites/s.yaml").refused("not a suite's lock")
+    assert Path("suites/s.lock").read_text() == "version = 1\n"
+
+
+def test_a_change_deep_in_a_long_text_is_shown(use, write, cli):
+    write("suites/s.yaml", SUITE.replace("It states", "word " * 40 + "before " + "word " * 40))
+    cli("freeze", "suites/s.yaml")
+    write("suites/s.yaml", SUITE.replace("It states", "word " * 40 + "after " + "word " * 40))
+    use().refused("word before word", "word after word")
+
+
+def test_values_are_read_as_people_mean_them(use, write, cli):
+    suite = (
+        SUITE.replace("k: 2", "k: 010")
+        .replace("name: s", "name: no")
+        .replace("It states the answer.", '"\\ud83d\\ude00"')
+    )
+    write("suites/s.yaml", suite + "metrics: [recall@1,k, mrr]\nretriever: bm25\nmin_grade: 5e-1\n")
+    assert cli("freeze", "suites/s.yaml").code == 0
+    report = use().report
+    assert (report["suite"]["name"], report["min_grade"]) == ("no", 0.5)
+    assert list(report["metrics"]) == ["recall@1", "recall@10", "mrr"]
 
 
 def test_a_newer_lock_is_neither_read_nor_replaced(frozen, write, cli):
@@ -103,7 +131,7 @@ def test_a_newer_lock_is_neither_read_nor_replaced(frozen, write, cli):
         (SUITE.replace("labels:", "lables:"), ["s.yaml:3", "'lables'", "Did you mean labels?"]),
         (SUITE + "k: 3\n", ["s.yaml:6", "already set on line 2"]),
         (SUITE.replace("k: 2", "k: 0"), ["s.yaml:2", "k is 0"]),
-        (SUITE.replace("k: 2", "k: yes"), ["s.yaml:2", "k is True"]),
+        (SUITE.replace("k: 2", "k: yes"), ["s.yaml:2", "k is 'yes'"]),
         (SUITE + "retriever:\n  type: bm25\n  chunksize: 5\n", ["s.yaml:8", "Did you mean chunk_size?"]),
         (SUITE + "retriever: {type: bm52}\n", ["s.yaml:6", "bm52", "'bm25'"]),
         (SUITE + "retriever: {type: python}\n", ["s.yaml:6", "lacks target"]),
@@ -113,6 +141,7 @@ def test_a_newer_lock_is_neither_read_nor_replaced(frozen, write, cli):
         ("a: &a [1]\nb: *a\n", ["s.yaml:2", "aliases"]),
         ("k: !!python/object/apply:os.getcwd []\n", ["s.yaml:1"]),
         (SUITE.replace("l.csv", "k.csv"), ["labels is '../labels/k.csv'", "Did you mean"]),
+        (SUITE + "chunk_size: 5\n", ["s.yaml:6", "belongs under retriever"]),
         ("k: 2\n", ["lacks labels"]),
         ("", ["empty"]),
     ],

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from harness import jobs, starter
 from harness.cli.reporting import Format, Reports
-from harness.cli.streams import ProgressLine, reserve_stdout, tell
+from harness.cli.streams import progress_line, reserve_stdout, tell
 from harness.errors import InputError
 from harness.formats.source import STDIN
 from harness.phrases import count
@@ -119,8 +119,8 @@ def run(
     opened, reports = Suite.read(suite), Reports(format, outputs or [], per_query, by_tag)
     reports.check(opened.inputs, save)
     options = jobs.Options(k, metrics or (), min_grade, no_relevant.value, corpus_size, id_field)
-    with reserve_stdout() as stdout:
-        reports.write(jobs.run_suite(opened, retriever, options, save, ProgressLine()), stdout)
+    with reserve_stdout() as stdout, progress_line() as progress:
+        reports.write(jobs.run_suite(opened, retriever, options, save, progress), stdout)
 
 
 @app.command()

@@ -35,16 +35,16 @@ class Reports:
             _format_of(path)
 
     def write(self, scores: Scores, stream: TextIO) -> None:
+        for path in self.files:
+            write_whole(
+                path, self._render(scores, _format_of(path), terminal.Screen(120)).encode(errors="replace")
+            )
         # JSON and CSV are UTF-8 wherever they go; a table is for whoever reads the terminal.
         encoding = stream.encoding if self.format is Format.table else "utf-8"
         emit(self._render(scores, self.format, screen_of(stream)), stream, encoding)
         if self.format is Format.csv:  # It has no place for warnings.
             for notice in scores.notices:
                 tell(f"warning: {notice.message}")
-        for path in self.files:
-            write_whole(
-                path, self._render(scores, _format_of(path), terminal.Screen(120)).encode(errors="replace")
-            )
 
     def _render(self, scores: Scores, format: Format, screen: terminal.Screen) -> str:
         if format is Format.table:

@@ -3,11 +3,12 @@
 import os
 import shutil
 import sys
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import TextIO
 
-from harness.errors import InputError
+from harness.errors import InputError, Interrupted
 from harness.report.terminal import Screen, printable
 
 # A log or a pipe has no edge, but a report still needs one.
@@ -15,7 +16,8 @@ _WIDTH_OFF_SCREEN = 120
 
 
 def tell(message: str) -> None:
-    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    with suppress(InputError):  # There is nowhere left to say that standard error failed.
+        emit("".join(f"{printable(line)}\n" for line in message.split("\n")), sys.stderr, sys.stderr.encoding)
 
 
 def reserve_stdout() -> TextIO:
@@ -38,6 +40,7 @@ def screen_of(stream: TextIO) -> Screen:
 
 def emit(text: str, stream: TextIO, encoding: str) -> None:
     try:
+        stream.flush()
         stream.buffer.write(text.encode(encoding, "backslashreplace"))
         stream.flush()
     except OSError as error:
@@ -49,16 +52,27 @@ def emit(text: str, stream: TextIO, encoding: str) -> None:
             ) from None
 
 
-class ProgressLine:
+@contextmanager
+def progress_line() -> Iterator[Callable[[int, int], None]]:
     """Shown only on a terminal, and only once a replay has taken long enough to wonder."""
+    on_screen, due = sys.stderr.isatty(), monotonic() + 0.5
 
-    def __init__(self) -> None:
-        self._due = monotonic() + 0.5 if sys.stderr.isatty() else float("inf")
-        self._shown = False
+    def show(text: str = "") -> None:
+        if on_screen:  # The cursor goes back to the start, so that other output overwrites the line.
+            print(f"\x1b[K{text}", end="\r", file=sys.stderr, flush=True)
 
-    def __call__(self, done: int, total: int) -> None:
-        if done == total and self._shown:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-        elif done < total and monotonic() > self._due:
-            self._due, self._shown = monotonic() + 0.1, True
-            print(f"\rAsked {done:,} of {total:,} queries", end="", file=sys.stderr, flush=True)
+    def update(done: int, total: int) -> None:
+        nonlocal due
+        if done == total:
+            show()
+        elif monotonic() > due:
+            due = monotonic() + 0.1
+            show(f"Asked {done:,} of {total:,} queries")
+
+    try:
+        yield update
+    except Interrupted as stop:
+        tell(str(stop))
+        raise
+    finally:
+        show()

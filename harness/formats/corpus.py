@@ -6,12 +6,14 @@ import polars as pl
 
 from harness.errors import InputError, Origin
 from harness.formats import beir, detect, records
+from harness.formats.cells import column_of
 from harness.formats.detect import Keyed, RecordBlocks
 from harness.formats.source import Source
-from harness.formats.table import CHUNK_ID, DOC_ID, Table, column_of, numbered
+from harness.formats.table import CHUNK_ID, DOC_ID, Table, numbered
 from harness.phrases import brief
 
 TEXT = ("text", "content", "contents", "page_content", "body", "passage")
+_SUFFIXES = {".md", ".mdx", ".markdown", ".rst", ".txt"}
 _HINT = "A corpus is a table or JSON Lines with doc_id and text, or a folder of .md and .txt files."
 
 
@@ -46,7 +48,9 @@ def read_corpus(path: Path) -> pl.DataFrame:
 
 def _load(path: Path) -> Table:
     if path.is_dir() and not beir.part(path, "corpus.jsonl"):
-        files = sorted(file for file in path.rglob("*") if file.suffix in {".md", ".txt"} and file.is_file())
+        files = sorted(
+            file for file in path.rglob("*") if file.suffix.lower() in _SUFFIXES and file.is_file()
+        )
         texts = {
             file.relative_to(path).as_posix(): (source := Source(file)).decode(source.read())
             for file in files

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from io import StringIO
 import polars as pl
 
 from harness.formats.source import Source
-from harness.formats.table import LINE, QUERY_ID, Table, is_named, numbered, trim
+from harness.formats.table import LINE, QUERY_ID, QUERY_TEXT, Table, is_named, numbered, trim
 from harness.phrases import brief, count
 
 SEPARATORS = ",\t;|"
@@ -31,7 +32,7 @@ def find_header(source: Source, key_names: Iterable[str]) -> Header | None:
     alone = None
     for number, line in enumerate(lines, 1):
         text = source.decode(line, number)[: csv.field_size_limit() - 1]
-        if text.startswith("# "):
+        if re.match(r"#[^,;\t]|\S+\s+Q?0\s+\S+\s+\d", text):  # a comment, or a TREC line
             continue
         for separator in SEPARATORS:
             names = [
@@ -51,6 +52,8 @@ def read_delimited(source: Source, header: Header) -> Table:
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     data = b"".join(data.split(b"\n", header.line)[header.line :])
+    if not data.isascii():
+        data = data.replace(b"\n" + BOM_UTF8, b"\n").removeprefix(BOM_UTF8)  # Joined files keep theirs.
     names = [name or f"column {number}" for number, name in enumerate(header.names, 1)]
     if repeated := next((name for name in names if names.count(name) > 1), None):
         raise source.origin.error(
@@ -59,7 +62,23 @@ def read_delimited(source: Source, header: Header) -> Table:
     rows = None if header.separator == " " else _parse_regular(data, names, header, source)
     if rows is None:
         rows = _parse_irregular(source.decode(data, header.line + 1), names, header, source)
-    return Table(_without_filler(rows, header), source.origin)
+    if header.separator == "\t" and b'"' in data and _swallowed_rows(rows):
+        rows = _parse_irregular(source.decode(data), names, header, source, quotes=False)
+    table = Table(_without_filler(rows, header), source.origin)
+    if is_named(names[0], QUERY_ID) and not (hashed := table.rows[names[0]].str.starts_with("#")).all():
+        table.refuse(
+            hashed,
+            lambda row: f"{brief(row[names[0]])} could be an id or a row that is commented out",
+            "Start a comment with '# ', or rename the query.",
+        )
+    return table
+
+
+def _swallowed_rows(rows: pl.DataFrame) -> bool:
+    """In TSV written with no quoting, two chance quotes can pass for one long cell."""
+    return bool(
+        rows.select(pl.any_horizontal(pl.col(pl.String).str.contains(r"(?s)\n.*\t|\t.*\n")).any()).item()
+    )
 
 
 def _parse_regular(data: bytes, names: list[str], header: Header, source: Source) -> pl.DataFrame | None:
@@ -99,7 +118,7 @@ def _parse_irregular(
                 raise source.origin.error(
                     f"{brief(extra[0])} stands beyond the header's {count(len(names), 'column')}",
                     line,
-                    hint=f"Put double quotes around a cell that contains {header.separator!r}.",
+                    hint=f"Name every column, and put quotes around a cell that has {header.separator!r}.",
                 )
             rows.append([line, *cells[: len(names)], *[None] * (len(names) - len(cells))])
             line = header.line + reader.line_num + 1
@@ -115,13 +134,15 @@ def _parse_irregular(
 
 
 def _without_filler(rows: pl.DataFrame, header: Header) -> pl.DataFrame:
-    """Drop blank rows, `# comments`, and the header where joined files repeat it."""
+    """Drop blank rows, comments, Markdown's rules, and a header that joined files repeat."""
     first = trim(rows.to_series(1))
-    if not first.has_nulls() and not ((first == header.names[0]) | first.str.starts_with("# ")).any():
+    comment = first.str.starts_with("# ").fill_null(False) & (not is_named(header.names[0], QUERY_TEXT))
+    if (
+        not first.has_nulls()
+        and not (comment | (first == header.names[0]) | first.str.contains("--|```")).any()
+    ):
         return rows
     cells = [column.str.strip_chars().fill_null("") for column in rows.drop(LINE)]
-    blank = pl.all_horizontal(
-        (cells[0] == "") | cells[0].str.starts_with("# "), *(each == "" for each in cells[1:])
-    )
+    blank = pl.all_horizontal(column.str.contains("^(:?--+:?|```)?$") for column in cells)
     again = pl.all_horizontal(column == name for column, name in zip(cells, header.names, strict=True))
-    return rows.filter(~blank, ~again)
+    return rows.filter(~comment, ~blank, ~again)

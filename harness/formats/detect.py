@@ -1,19 +1,23 @@
 """Tells what an input is from its content, since suffixes mislead and standard input has none."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+import polars as pl
+
 from harness.errors import Origin
 from harness.formats import delimited, frames, records
+from harness.formats.cells import column_of
 from harness.formats.records import Records
 from harness.formats.source import Source
-from harness.formats.table import Table, is_named
-from harness.phrases import brief
+from harness.formats.table import Table, is_named, numbered
+from harness.phrases import brief, some
 
 FORMATS = "TREC, CSV, TSV, JSON, JSON Lines or Parquet"
+_WRAPPERS = {"results", "labels", "queries", "data"}
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive or a spreadsheet",
     b"\x28\xb5\x2f\xfd": "compressed with zstd",
@@ -77,6 +81,12 @@ def _load_file(source: Source, key_names: Sequence[str]) -> Content:
 
 
 def _load_value(value: object, origin: Origin, key_names: Sequence[str]) -> Content:
+    if isinstance(value, Iterator):
+        value = list(value)
+    elif hasattr(value, "to_dict") and getattr(
+        getattr(value, "index", None), "is_unique", False
+    ):  # a pandas Series
+        value = value.to_dict()
     if not isinstance(value, Mapping | list | tuple):
         raise origin.error(
             f"cannot read {brief(value)}",
@@ -86,10 +96,33 @@ def _load_value(value: object, origin: Origin, key_names: Sequence[str]) -> Cont
         raise origin.error("it is empty", hint="Check the step that makes it.")
     if not isinstance(value, Mapping):
         block = records.in_memory(value, origin.name)
-    elif any(
-        is_named(str(key), key_names) and isinstance(value[key], str | int) for key in islice(value, 50)
-    ):
+    elif not (keys := [key for key in islice(value, 50) if is_named(str(key), key_names)]):
+        if len(value) == 1 and (wrapper := next(iter(value))) in _WRAPPERS:
+            return _load_value(value[wrapper], origin, key_names)
+        return Keyed(Origin(origin.name, None), value)
+    elif isinstance(value[keys[0]], str) or not isinstance(value[keys[0]], Sized):
         block = Records(origin, [1], [value])
     else:
-        return Keyed(Origin(origin.name, None), value)
+        return _from_columns(value, origin)
     return RecordBlocks(block.origin, lambda: [block])
+
+
+def _from_columns(columns: Mapping[Any, Any], origin: Origin) -> Table:
+    """A list for each column, or a mapping by row as pandas writes JSON."""
+    cells = {
+        str(name): each.values() if isinstance(each, Mapping) else each for name, each in columns.items()
+    }
+    if (
+        len(
+            {
+                len(each) if isinstance(each, Sized) and not isinstance(each, str) else None
+                for each in cells.values()
+            }
+        )
+        > 1
+    ):
+        raise origin.error(
+            f"the columns {some(cells)} differ in length", hint="Give each a value for every row."
+        )
+    rows = pl.DataFrame([column_of(name, list(each)) for name, each in cells.items()])
+    return numbered(rows, Origin(origin.name, "row"))

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from harness.errors import Origin
+from harness.formats.records import flatten
 from harness.formats.source import Source
-from harness.formats.table import Table, column_of, numbered
+from harness.formats.table import Table, numbered
 from harness.phrases import brief
 
 if TYPE_CHECKING:
@@ -32,16 +33,16 @@ def from_frame(frame: object, name: str) -> Table | None:
     pandas = sys.modules.get("pandas")  # Whoever has a pandas frame has imported it.
     if pandas is None or not isinstance(frame, pandas.DataFrame):
         return None
-    if not frame.columns.is_unique:
-        repeated = frame.columns[frame.columns.duplicated()][0]
+    names = frame.columns.map(str)
+    if not names.is_unique:
+        repeated = names[names.duplicated()][0]
         raise origin.error(f"two columns are named {brief(repeated)}", hint="Rename or remove one of them.")
     levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
     columns = dict(frame.items()) | {
         level: frame.index.get_level_values(level).to_series() for level in levels
     }
-    return numbered(
-        pl.DataFrame([_from_pandas(str(key), cells) for key, cells in columns.items()]), origin, 0
-    )
+    converted = [column for key, cells in columns.items() for column in _from_pandas(str(key), cells)]
+    return numbered(pl.DataFrame(converted), origin, 0)
 
 
 def _unnest(rows: pl.DataFrame) -> pl.DataFrame:
@@ -49,15 +50,15 @@ def _unnest(rows: pl.DataFrame) -> pl.DataFrame:
     return _unnest(rows.unnest(structs, separator=".")) if structs else rows
 
 
-def _from_pandas(name: str, cells: "pd.Series[Any]") -> pl.Series:
+def _from_pandas(name: str, cells: "pd.Series[Any]") -> list[pl.Series]:
     """Polars' own conversion needs pyarrow, and fails on a column of mixed types."""
     import numpy as np
 
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
-        return pl.Series(name, cells.to_numpy(), nan_to_null=True)
+        return [pl.Series(name, cells.to_numpy(), nan_to_null=True)]
     if getattr(cells.dtype, "storage", None) == "pyarrow":
-        return pl.from_pandas(cells).alias(name)
-    return column_of(name, cells.astype(object).where(cells.notna(), None).tolist())
+        return [pl.from_pandas(cells).alias(name)]
+    return list(flatten(name, cells.astype(object).tolist()))
 
 
 def to_pandas(rows: pl.DataFrame) -> "pd.DataFrame":

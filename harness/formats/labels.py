@@ -1,47 +1,36 @@
 """Reads labels of any format as `Labels`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Set
 from itertools import chain, repeat
 from typing import Any
 
 import polars as pl
 
-from harness.errors import Notice
+from harness.errors import InputError, Notice
 from harness.formats import beir, detect, records, trec
+from harness.formats.cells import column_of
 from harness.formats.detect import Keyed, RecordBlocks
-from harness.formats.lists import BadResult, id_column
+from harness.formats.grades import GRADE, read_grades
+from harness.formats.lists import SHAPE, BadResult, as_list, id_column
 from harness.formats.queries import describe_queries, fill_ids, query_columns, read_queries
 from harness.formats.source import Source
-from harness.formats.table import (
-    CHUNK_ID,
-    DOC_ID,
-    LINE,
-    QUERY_ID,
-    QUERY_TEXT,
-    Table,
-    column_of,
-    is_named,
-    numbered,
-)
+from harness.formats.table import CHUNK_ID, DOC_ID, LINE, QUERY_ID, QUERY_TEXT, Table, is_named, numbered
 from harness.labels import IdIndex, Labels
-from harness.phrases import brief, count
+from harness.phrases import brief
 
-GRADE = (
-    *("grade", "grades", "relevance", "relevances", "relevance_score", "relevant", "is_relevant", "rel"),
-    *("label", "score", "scores", "judgment", "judgement", "rating"),
-)
 DOC_IDS = (
     *("doc_ids", "relevant_ids", "relevant_docs", "relevant_doc_ids"),
     *("expected", "expected_ids", "expected_docs", "expected_doc_ids"),
 )
-_OTHER = ("group", "source", "tags", "tag", "unanswerable", "quote", "start", "end", "index", "iteration")
+_SHAPES = 'Labels look like {"q1": ["a", "b"]} or {"q1": {"a": 2, "b": 0}}. An id is text or an integer.'
 _NONE = "\0nothing relevant"
 
 
 def read_labels(given: object, queries: object = None) -> Labels:
     """`queries` adds text and tags. A BEIR folder brings its own."""
     folder = beir.as_folder(given)
-    tables = [_label_rows(beir.qrels(folder) if folder else given)]
+    table, notices = _label_rows(beir.qrels(folder) if folder else given)
+    tables = [table]
     own_queries = beir.part(folder, "queries.jsonl") if folder and queries is None else None
     if queries is not None or own_queries:
         tables.append(read_queries(own_queries or queries))
@@ -64,11 +53,10 @@ def read_labels(given: object, queries: object = None) -> Labels:
             "Give the relevant document, or set unanswerable to true if there is none.",
         )
         rows = rows.drop_nulls("doc_id")
-    notices = _ungraded(rows, table)
     rows = _without_repeats(Table(rows.with_columns(pl.col("grade").fill_null(1.0)), table.origin))
     rows = rows.select("q", "doc_id", "grade", "group", "source")
     rows = rows if rows["q"].is_sorted() else rows.sort("q", maintain_order=True)
-    return Labels(table.origin.name, described, rows.rechunk(), notices)
+    return Labels(table.origin.name, described, rows.rechunk(), tuple(notices))
 
 
 def _number_queries(query_ids: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -80,53 +68,83 @@ def _number_queries(query_ids: pl.Series) -> tuple[pl.Series, pl.Series]:
     return ids, IdIndex(ids).find(query_ids)
 
 
-def _label_rows(given: object) -> Table:
+def _label_rows(given: object) -> tuple[Table, list[Notice]]:
     content = detect.load(given, "labels", (*QUERY_ID, *QUERY_TEXT))
+    if isinstance(content, Keyed):
+        return _from_mapping(content), []
     if isinstance(content, Source):
         table = trec.read_qrels(content)
-    elif isinstance(content, Keyed):
-        table = _from_mapping(content)
     else:
         table = records.join_tables(content.read()) if isinstance(content, RecordBlocks) else content
     _refuse_other_content(table)
     name = _doc_column(table)
-    # An empty list says that nothing is relevant, where a blank cell may only be unfinished.
-    table = Table(
-        table.rows.with_columns(pl.lit(isinstance(content, Keyed)).alias(_NONE)), table.origin, table.trimmed
-    )
-    if (cells := table.plural(name) if is_named(name, DOC_IDS) else table.lists(name)) is not None:
-        rows = table.rows.with_columns(cells, (cells.list.len() == 0).fill_null(False).alias(_NONE))
-        table = Table(rows.explode(name, empty_as_null=True), table.origin)
     rows = query_columns(table, QUERY_ID, QUERY_TEXT).with_columns(
-        table.rows[_NONE],
-        doc_id=table.ids(name),
-        grade=_grades(Table(table.rows.drop(name, _NONE), table.origin)),
-        group=table.text(table.find(["group"])),
-        source=table.text(table.find(["source"])),
+        pl.lit(False).alias(_NONE), group=table.optional(["group"]), source=table.optional(["source"])
     )
-    return Table(rows, table.origin)
+    cells = table.lists(name, plural=is_named(name, (*DOC_IDS, "relevant")))
+    rows = rows.with_columns(doc_id=table.ids(name if cells is None else None))
+    grades, notices = read_grades(Table(table.rows.drop(name), table.origin), rows)
+    rows = rows.with_columns(grade=grades)
+    if grades.is_nan().any():  # R's row for an unanswerable query: NA for both id and grade.
+        rows = rows.with_columns(
+            pl.when(pl.col("grade").is_nan()).then(None).otherwise("doc_id").alias("doc_id")
+        )
+    labels = Table(rows, table.origin)
+    return (labels if cells is None else _spread(labels, cells)), notices
 
 
 def _from_mapping(content: Keyed) -> Table:
-    """Each query maps to `{doc_id: grade}`, to some relevant ids, or to one."""
-    entries = [_graded(each) for each in content.entries.values()]
-    rows = pl.int_range(len(entries), eager=True).repeat_by(pl.Series(list(map(len, entries)))).explode()
     try:
-        query_ids = id_column(list(content.entries)).gather(rows)
-        doc_ids = id_column(list(chain.from_iterable(entries)), optional=True)
+        ids = id_column(list(content.entries))
     except BadResult as bad:
-        raise content.origin.error(
-            bad.message, hint='Labels look like {"q1": ["a", "b"]} or {"q1": {"a": 2, "b": 0}}.'
-        ) from None
+        raise content.origin.error(f"the query {bad.message}", hint=_SHAPES) from None
+    blank = pl.lit(None, pl.String)
+    rows = ids.to_frame("query_id").with_columns(grade=pl.lit(None, pl.Float64), group=blank, source=blank)
+    return _spread(numbered(rows, content.origin), list(content.entries.values()))
+
+
+def _spread(table: Table, cells: list[Any]) -> Table:
+    """A row for each id in each row's cell, which is `{doc_id: grade}`, some relevant ids, or one."""
+
+    def refuse(bad: BadResult, row: dict[str, Any]) -> InputError:
+        query = brief(row["query_id"] or row.get("query"))
+        hint = _SHAPES if bad.hint.endswith(SHAPE) else bad.hint
+        return table.origin.error(f"query {query}: {bad.message}", row[LINE], hint=hint)
+
+    entries: list[Any] = []
+    try:
+        entries.extend(map(_as_labels, cells))
+    except BadResult as bad:
+        raise refuse(bad, table.rows.row(len(entries), named=True)) from None
+    # An empty list says that nothing is relevant, where a blank cell may only be unfinished.
+    rows = table.rows.with_columns(pl.Series(_NONE, [not each for each in entries], pl.Boolean))
+    entries = [each or [None] for each in entries]
+    rows = rows[
+        pl.int_range(len(entries), eager=True).repeat_by(pl.Series(list(map(len, entries)))).explode()
+    ]
+    try:
+        rows = rows.with_columns(doc_id=id_column(list(chain.from_iterable(entries)), optional=True))
+    except BadResult as bad:
+        raise refuse(bad, rows.row(bad.index, named=True)) from None
+    if not any(isinstance(each, Mapping) for each in entries):
+        return Table(rows, table.origin)
     grades = (each.values() if isinstance(each, Mapping) else repeat(1, len(each)) for each in entries)
-    grade = column_of("grade", list(chain.from_iterable(grades)))
-    return numbered(pl.DataFrame({"query_id": query_ids, "doc_id": doc_ids, "grade": grade}), content.origin)
+    column = column_of("grade", list(chain.from_iterable(grades)))
+    column = "[" + column.list.join(", ") + "]" if column.dtype == pl.List else column
+    graded = Table(rows.with_columns(grade=column), table.origin)
+    values, unreadable = graded.try_numbers("grade", yes_no=True)
+    graded.refuse(
+        unreadable | ~values.is_finite().fill_null(False) & rows["doc_id"].is_not_null(),
+        lambda row: f"query {brief(row['query_id'])} grades {brief(row['doc_id'])} as {brief(row['grade'])}",
+        _SHAPES,
+    )
+    return Table(rows.with_columns(grade=values), table.origin)
 
 
-def _graded(labels: Any) -> Any:
-    if isinstance(labels, str) or not hasattr(labels, "__len__"):
-        return [labels]
-    return labels if len(labels) else [None]
+def _as_labels(cell: Any) -> Any:
+    if isinstance(cell, list | Mapping | Set):
+        return cell
+    return [cell] if isinstance(cell, str) or not isinstance(cell, Iterable) else as_list(cell)
 
 
 def _refuse_other_content(table: Table) -> None:
@@ -153,52 +171,18 @@ def _doc_column(table: Table) -> str:
             f"it has both {table.find(DOC_ID)} and {chunk}, so a label could mean the document or the chunk",
             hint="Call the one to match doc_id, and rename or remove the other.",
         )
-    listed = (
-        name for name in table.columns if is_named(name, ["relevant"]) and table.rows[name].dtype == pl.List
-    )
-    name = (
-        table.find(DOC_ID)
-        or table.find(DOC_IDS)
-        or next(listed, None)
-        or table.find(CHUNK_ID[1:] + CHUNK_ID[:1])
-    )
+    name = table.find(DOC_ID) or table.find(DOC_IDS) or table.find(CHUNK_ID[1:])
+    if not name and (relevant := table.find(["relevant"])) and _holds_ids(table, relevant):
+        return relevant
+    name = name or table.find(["id"])
     if name is None:
         raise table.lacks("doc_id", "Call the column of relevant documents doc_id.")
     return name
 
 
-def _grades(table: Table) -> pl.Series:
-    if name := table.find(GRADE):
-        grades = table.numbers(name, yes_no=True)
-        table.refuse(
-            ~grades.is_finite(),
-            lambda row: f"{name} is {brief(row[name])}",
-            "A grade is a number such as 0 or 1.",
-        )
-        return grades
-    # With no grades every row is relevant, which would be wrong if they stand under another name.
-    for column in table.rows.drop(LINE):
-        known = is_named(column.name, (*QUERY_ID, *QUERY_TEXT, *CHUNK_ID, *_OTHER))
-        nameless = column.name.startswith(("Unnamed", "column "))  # A saved frame's index.
-        if known or nameless or column.dtype.is_nested() or column.dtype == pl.Object:
-            continue
-        values, unreadable = table.try_numbers(column.name, yes_no=True)
-        if not unreadable.any() and (values <= 0).any() and (values > 0).any() and (values <= 10).all():
-            raise table.origin.error(
-                f"there is no grade column, but {brief(column.name)} looks like one",
-                hint="If it is, call it grade. If not, add a grade column of 1s.",
-            )
-    return pl.Series(dtype=pl.Float64).clear(table.rows.height)
-
-
-def _ungraded(rows: pl.DataFrame, table: Table) -> tuple[Notice, ...]:
-    blank = rows["grade"].null_count()
-    if not blank or not (rows["grade"] <= 0).any():
-        return ()
-    place = table.origin.place(rows.filter(pl.col("grade").is_null())[LINE][0])
-    return (
-        Notice("blank-grade", f"{count(blank, 'label')} with a blank grade counted as grade 1 ({place})."),
-    )
+def _holds_ids(table: Table, column: str) -> bool:
+    """A column called `relevant` holds either grades or the relevant ids."""
+    return table.rows[column].dtype.is_nested() or table.try_numbers(column, yes_no=True)[1].any()
 
 
 def _without_repeats(table: Table) -> pl.DataFrame:

@@ -1,14 +1,17 @@
 """Ranked lists as Python or JSON values: ids, objects with an id, or `(id, score)` pairs."""
 
 from collections.abc import Iterable, Iterator, Mapping, MappingView, Sequence, Set
+from decimal import Decimal
 from itertools import chain, islice
 from math import isfinite, isnan
 from numbers import Integral, Real
+from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
 import polars as pl
 
+from harness.formats.cells import is_missing
 from harness.formats.table import CHUNK_ID, DOC_ID, trim
 from harness.phrases import brief, some
 
@@ -32,7 +35,14 @@ def as_list(ranking: Any) -> list[Any]:
         return ranking
     if isinstance(ranking, Set) and not isinstance(ranking, MappingView):
         raise BadResult("the results are a set, which has no order")
+    if hasattr(ranking, "columns"):  # a Polars or pandas frame
+        return list(ranking.to_dicts() if isinstance(ranking, pl.DataFrame) else ranking.to_dict("records"))
     if getattr(ranking, "ndim", None) == 1:
+        if hasattr(ranking, "index") and list(ranking.index) != list(range(len(ranking))):
+            raise BadResult(
+                "in a Series with its own index, the ids could be the index or the values",
+                "Pass series.to_dict() or series.tolist().",
+            )
         return list(ranking.tolist())
     if isinstance(ranking, Sequence | Iterator | MappingView | pl.Series) and not isinstance(
         ranking, str | bytes
@@ -43,11 +53,17 @@ def as_list(ranking: Any) -> list[Any]:
 
 def as_id(value: object) -> str:
     if isinstance(value, str):
-        if text := str.strip(value):
+        if text := str.strip(value).encode(errors="backslashreplace").decode():
             return text
+    elif isinstance(value, PurePath):
+        return value.as_posix()
     elif isinstance(value, Integral | UUID) and not isinstance(value, bool):
         return str(value)
     raise BadResult(f"{brief(value)} is no id", f"An id is text or an integer. {SHAPE}")
+
+
+def _is_blank(value: object) -> bool:
+    return is_missing(value) or (isinstance(value, str) and not value.strip())
 
 
 def id_column(values: list[Any], *, optional: bool = False) -> pl.Series:
@@ -61,7 +77,7 @@ def id_column(values: list[Any], *, optional: bool = False) -> pl.Series:
     texts: list[str | None] = []
     try:
         for value in values:
-            texts.append(None if optional and value in (None, "") else as_id(value))
+            texts.append(None if optional and _is_blank(value) else as_id(value))
     except BadResult as bad:
         raise BadResult(bad.message, bad.hint, len(texts)) from None
     return pl.Series(texts, dtype=pl.String)
@@ -81,6 +97,8 @@ def result_columns(results: list[Any], id_field: str | None) -> pl.DataFrame:
 def snapshot(ranking: Any, id_field: str | None) -> list[Any] | dict[str, float]:
     """A retriever's reply as plain JSON values. Chunk text is left out, as it may be private."""
     if isinstance(ranking, Mapping):
+        if "id" in ranking:
+            raise BadResult(f"{brief(ranking)} is one result, not a list of them")
         scores = as_scores(list(ranking), list(ranking.values()))
         if len(scores) > 1 and any(map(isnan, scores)):
             raise BadResult("a score is NaN, so the order is unknown")
@@ -89,7 +107,7 @@ def snapshot(ranking: Any, id_field: str | None) -> list[Any] | dict[str, float]
     plain: list[Any] = list(map(as_id, values["id"]))
     for index, each in enumerate(fields):
         result: dict[str, object] = {"id": plain[index]}
-        if "doc_id" in values and values["doc_id"][index] not in (None, ""):
+        if "doc_id" in values and not _is_blank(values["doc_id"][index]):
             result["doc_id"] = as_id(values["doc_id"][index])
         if isinstance(score := each.get("score"), Real) and isfinite(score):
             result["score"] = float(score)
@@ -103,7 +121,7 @@ def as_scores(ids: list[Any], scores: list[Any]) -> list[float]:
     if set(map(type, scores)) <= {float}:
         return scores
     for index, score in enumerate(scores):
-        if not isinstance(score, Real):
+        if not isinstance(score, Real | Decimal):
             message = f"the score of {brief(ids[index])} is {brief(score)}, not a number"
             raise BadResult(message, f"A mapping goes from each id to its score. {SHAPE}", index)
     return list(map(float, scores))
@@ -147,7 +165,7 @@ def as_fields(result: Any) -> Mapping[str, Any]:
     """One result as a mapping, whichever way it was given."""
     if isinstance(result, Mapping):
         return result
-    if isinstance(result, str | Real | UUID | bytes) or result is None:
+    if isinstance(result, str | Real | UUID | PurePath | bytes) or result is None:
         return {"id": result}
     if isinstance(result, tuple | list) and not hasattr(result, "_fields"):
         is_pair = len(result) == 2 and isinstance(result[1], Real) and not isinstance(result[1], bool)
@@ -174,8 +192,8 @@ def characters(fields: Mapping[str, Any]) -> int | None:
         if isinstance(text := fields.get(name), str):
             return len(text)
     start, end, chars = fields.get("start"), fields.get("end"), fields.get("chars")
-    if isinstance(start, int) and isinstance(end, int) and end >= start:
-        return end - start
+    if isinstance(start, Integral) and isinstance(end, Integral) and int(end) >= int(start):
+        return int(end) - int(start)
     return chars if isinstance(chars, int) else None
 
 

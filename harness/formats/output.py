@@ -14,13 +14,19 @@ def check_writable(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     taken = {path.resolve(): "an input" for path in inputs}
     for path in outputs:
         target = path.resolve()
+        if target.exists() and any(taken.get(folder) == "an input" for folder in target.parents):
+            taken[target] = "an input"
         if target in taken:
             raise InputError(
                 f"this file is also {taken[target]}", place=str(path), hint="Write to another file."
             )
         taken[target] = "another output"
         folder = next(parent for parent in target.parents if parent.exists())
-        if target.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        if (
+            (target.exists() and not target.is_file())
+            or not folder.is_dir()
+            or not os.access(folder, os.W_OK)
+        ):
             raise InputError(
                 "cannot write a file there", place=str(path), hint="Name a file in a writable folder."
             )

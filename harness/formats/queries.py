@@ -1,13 +1,15 @@
 """What is known about queries: their ids, text and tags, from a queries file or from label rows."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
 from harness.formats import detect, records
+from harness.formats.cells import column_of, is_missing
 from harness.formats.detect import Keyed, RecordBlocks
 from harness.formats.source import Source
-from harness.formats.table import LINE, QUERY_ID, QUERY_TEXT, Table, column_of, numbered, split_list
+from harness.formats.table import LINE, QUERY_ID, QUERY_TEXT, Table, numbered
 from harness.phrases import brief
 
 # In a file of queries, plain `id` and `text` can only mean the query's.
@@ -58,11 +60,17 @@ def query_columns(table: Table, id_names: Sequence[str], text_names: Sequence[st
         nameless &= rows["query"].is_null()
     table.refuse(nameless, lambda _: "this row names no query", "Give the query's id or text in every row.")
     if name := table.find(["tags", "tag"]):
-        joined = table.plural(name).cast(pl.List(pl.String)).list.join(";")
-        rows = rows.with_columns(tags=split_list(joined))
+        rows = rows.with_columns(
+            tags=pl.Series(list(map(_tags, table.lists(name, plural=True) or [])), dtype=pl.List(pl.String))
+        )
     if name := table.find(["unanswerable"]):
         rows = rows.with_columns(unanswerable=table.numbers(name, yes_no=True).fill_nan(None) > 0)
     return rows
+
+
+def _tags(cell: Iterable[object] | None) -> list[str]:
+    joined = ";".join(str(tag) for tag in cell or () if not is_missing(tag))
+    return list(filter(None, map(str.strip, re.split("[;,|]", joined))))
 
 
 def fill_ids(tables: Sequence[Table]) -> list[Table]:

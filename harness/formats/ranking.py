@@ -16,7 +16,7 @@ from harness.runs import Batch, StartOver
 
 # Interleaved rows are dealt into this many parts by query, each small enough to sort quickly.
 PARTS = 32
-QUERY_COLUMNS = ("query_id", "query", "top_k")
+QUERY_COLUMNS = ("query_id", "query", "top_k", "latency_ms")
 
 _SAME_QUERY = pl.col("entry") == pl.col("entry").shift()
 
@@ -58,11 +58,11 @@ def _whole_queries(blocks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
             if end is None:
                 held.append(block)
                 continue
-            yield pl.concat([*held, block[:end]])
+            yield pl.concat([*held, block[:end]], how="diagonal")
             block = block[end:]
         held = [block]
     if held:
-        yield pl.concat(held)
+        yield pl.concat(held, how="diagonal")
 
 
 def _deal(blocks: Iterable[pl.DataFrame]) -> Iterator[list[pl.DataFrame]]:
@@ -76,7 +76,7 @@ def _deal(blocks: Iterable[pl.DataFrame]) -> Iterator[list[pl.DataFrame]]:
 
 
 def _regroup_and_rank(part: list[pl.DataFrame], origin: Origin) -> Batch:
-    rows = pl.concat(part, rechunk=True)
+    rows = pl.concat(part, how="diagonal", rechunk=True)
     groups = rows.select("query_id").with_row_index().group_by("query_id").agg("index")["index"]
     return _rank(rows[groups.explode()], groups.list.len(), origin)
 
@@ -95,6 +95,8 @@ def rank_rows(
 ) -> tuple[pl.DataFrame, tuple[Notice, ...]]:
     """Turn rows sorted by `entry` into a batch's results. `positions` counts from 1 in each entry."""
     notices: tuple[Notice, ...] = ()
+    if "system" in rows.columns:
+        _refuse_several_systems(rows, origin)
     if "rank" in rows.columns:
         rows = _sort_by_rank(rows, origin).with_columns(rank=positions)
     elif "score" in rows.columns:
@@ -103,11 +105,25 @@ def rank_rows(
         rows = _break_ties(rows)
     else:
         rows = rows.with_columns(rank=positions)
-    return rows.drop(*QUERY_COLUMNS, LINE, "score", "stated_rank", strict=False), notices
+    return rows.drop(*QUERY_COLUMNS, LINE, "score", "stated_rank", "system", strict=False), notices
 
 
 def _any(rows: pl.DataFrame, condition: pl.Expr) -> bool:
     return bool(rows.select(condition.any()).item())
+
+
+def _refuse_several_systems(rows: pl.DataFrame, origin: Origin) -> None:
+    if rows["system"].n_unique() == 1:
+        return
+    again = rows.filter(
+        ~pl.struct("entry", "id").is_first_distinct(), pl.struct("entry", "id", "system").is_first_distinct()
+    )
+    for row in again.head(1).iter_rows(named=True):
+        raise origin.error(
+            f"query {brief(row['query_id'])} gets {brief(row['id'])} again, from a second system or run",
+            row[LINE],
+            hint="Keep one run a file.",
+        )
 
 
 def _sort_by_rank(rows: pl.DataFrame, origin: Origin) -> pl.DataFrame:

@@ -12,8 +12,9 @@ import msgspec
 import polars as pl
 
 from harness.errors import Origin
+from harness.formats.cells import column_of, is_missing
 from harness.formats.source import Source
-from harness.formats.table import LINE, Table, column_of
+from harness.formats.table import LINE, Table
 from harness.phrases import brief
 
 _UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
@@ -46,21 +47,24 @@ class Records:
         columns = [
             column
             for key in (self.keys() if keys is None else keys)
-            for column in _flatten(key, self.values(key))
+            for column in flatten(key, self.values(key))
         ]
         return Table(pl.DataFrame([pl.Series(LINE, self.numbers, pl.UInt32), *columns]), self.origin)
 
 
-def _flatten(name: str, values: list[Any]) -> Iterator[pl.Series]:
+def flatten(name: str, values: list[Any]) -> Iterator[pl.Series]:
     """`metadata` becomes a column for each of its fields, named like `metadata.chunk_id`."""
-    if name == "metadata" and all(value is None or isinstance(value, dict) for value in values):
-        for key in dict.fromkeys(chain.from_iterable(filter(None, values))):
-            yield column_of(f"{name}.{key}", [value.get(key) if value else None for value in values])
+    if name == "metadata" and all(is_missing(value) or isinstance(value, dict) for value in values):
+        values = [value if isinstance(value, dict) else {} for value in values]
+        for key in dict.fromkeys(chain.from_iterable(values)):
+            yield column_of(f"{name}.{key}", [value.get(key) for value in values])
     else:
         yield column_of(name, values)
 
 
 def in_memory(items: Sequence[Any], name: str) -> Records:
+    if items and hasattr(items[0], "_asdict"):
+        items = [item._asdict() if hasattr(item, "_asdict") else item for item in items]
     return Records(Origin(name, "item"), range(1, len(items) + 1), items)
 
 
@@ -119,7 +123,9 @@ def _decode_carefully(data: bytes, source: Source, first_line: int) -> Any:
         return fields
 
     try:
-        return json.loads(text, object_pairs_hook=distinct)
+        value = json.loads(text, object_pairs_hook=distinct)
+        # Text that was cut inside an emoji holds half a character, which UTF-8 cannot.
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
     except json.JSONDecodeError as error:
         near = text[max(0, error.pos - 30) : error.pos + 30].strip()
         raise source.origin.error(

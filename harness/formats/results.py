@@ -33,6 +33,7 @@ RESULTS = (
 )
 RANK = ("rank", "position")
 SCORE = ("score", "similarity", "sim", "similarity_score", "relevance_score")
+SYSTEM = ("system", "run", "run_id", "run_name", "retriever", "model")
 BLOCK_ROWS = 200_000
 _NAME_THE_QUERY = "Name each result's query in query_id, or give its text in query."
 
@@ -60,6 +61,10 @@ def _read_one(given: object, id_field: str | None) -> Run:
     content = detect.load(given, "results", (*QUERY_ID, *QUERY_TEXT))
     name = content.origin.name
     if isinstance(content, Source):
+        if id_field:
+            raise content.origin.error(
+                f"a TREC run has no field {brief(id_field)}", hint="Remove --id-field."
+            )
         return Run(name, (partial(ranked_batches, partial(trec.read_run, content), content.origin),))
     if isinstance(content, Keyed):
         reader = partial(_from_mapping, content, id_field)
@@ -72,7 +77,10 @@ def from_records(content: RecordBlocks, id_field: str | None) -> Run:
     name, first = content.origin.name, next(iter(content.read()))
     keys = first.keys()
     listed = [key for key in keys if is_named(key, RESULTS)]
-    if not listed and ("error" not in keys or any(is_named(key, (*DOC_ID, *CHUNK_ID)) for key in keys)):
+    if not listed and (
+        not any(is_named(key, ["error"]) for key in keys)
+        or any(is_named(key, (*DOC_ID, *CHUNK_ID)) for key in keys)
+    ):
         return _from_table(records.join_tables(content.read()), id_field)
 
     def reader(names: Sequence[str]) -> Reader:
@@ -101,7 +109,7 @@ def _from_mapping(content: Keyed, id_field: str | None) -> Batches:
 
 def _from_lists(block: Records, names: Sequence[str], id_field: str | None) -> Batches:
     keys = block.keys()
-    about_query = (*QUERY_ID, *QUERY_TEXT, "id", "top_k", "schema")
+    about_query = (*QUERY_ID, *QUERY_TEXT, "id", "top_k", "schema", "error", "latency_ms")
     if not any(is_named(key, (*QUERY_ID, *QUERY_TEXT, "id")) for key in keys):
         raise block.origin.error(
             f"no query_id among {some(keys, 12)}", block.numbers[0], hint=_NAME_THE_QUERY
@@ -116,17 +124,27 @@ def _from_lists(block: Records, names: Sequence[str], id_field: str | None) -> B
             "Upgrade retrieval-harness.",
         )
     key = Table(pl.DataFrame(schema=keys), block.origin).find(names)
-    errors = [str(error) if error else None for error in block.values("error")]
-    rankings: list[Any] = [
-        [] if error else each for error, each in zip(errors, block.values(key), strict=True)
-    ]
+    if "schema" in keys and id_field in block.values("id_field")[:1]:  # Its ids were taken from there.
+        id_field = None
+    errors = _errors(table)
+    rankings = _unless_failed(block.values(key), errors)
     table.refuse(
         pl.Series([each is None for each in rankings]),
         lambda _: f"this query has neither {names[0]} nor an error",
         f'{SHAPE} Write "{names[0]}": [] if there were none.',
     )
-    queries = _query_columns(table, lone_id=True).with_columns(error=pl.Series(errors, dtype=pl.String))
+    queries = _query_columns(table, lone_id=True).with_columns(error=errors)
     return answers.batches(block.origin, queries, rankings, id_field)
+
+
+def _errors(table: Table) -> pl.Series:
+    return table.optional(["error"], blanks=("false", "0", "0.0", "no", "{}", "[]"))
+
+
+def _unless_failed(rankings: list[Any], errors: pl.Series) -> list[Any]:
+    if errors.null_count() == len(errors):
+        return rankings
+    return [[] if error else each for error, each in zip(errors, rankings, strict=True)]
 
 
 def _query_columns(table: Table, *, lone_id: bool) -> pl.DataFrame:
@@ -144,27 +162,27 @@ def _query_columns(table: Table, *, lone_id: bool) -> pl.DataFrame:
         lambda _: f"{id_name or text_name} is blank",
         "Name the query in every row.",
     )
-    if name := table.find(["top_k"]):
-        top_k = table.numbers(name)
+    if recorded := table.find(["top_k"]):
+        top_k = table.numbers(recorded).fill_nan(None)
         table.refuse(
             ~top_k.is_between(1, 2**31) | (top_k != top_k.floor()),
-            lambda row: f"{name} is {brief(row[name])}",
+            lambda row: f"{recorded} is {brief(row[recorded])}",
             "It is the number of chunks that the pipeline asked for: a whole number from 1.",
         )
         rows = rows.with_columns(top_k=top_k.cast(pl.UInt32))
+    if name := table.find(["latency_ms"]):
+        rows = rows.with_columns(latency_ms=table.numbers(name).fill_nan(None))
     return rows
 
 
 def _from_table(table: Table, id_field: str | None) -> Run:
     """A row is one result, or a query with a list in one cell."""
-    origin, errors = table.origin, table.text(table.find(["error"]))
+    origin, errors = table.origin, _errors(table)
     listed, single = table.find(RESULTS), table.find(DOC_ID)
-    cells = table.lists(single) if single else table.plural(listed) if listed else None
+    cells = table.lists(name, plural=not single) if (name := single or listed) else None
     if cells is not None:
         queries = _query_columns(table, lone_id=True).with_columns(error=errors)
-        rankings: list[Any] = [
-            [] if error or each is None else each for error, each in zip(errors, cells.to_list(), strict=True)
-        ]
+        rankings = _unless_failed([[] if each is None else each for each in cells], errors)
         reader = partial(answers.batches, origin, queries, rankings, id_field)
         return Run(origin.name, (reader,), other_fields=partial(_fields_of_lists, rankings))
 
@@ -190,6 +208,8 @@ def _from_table(table: Table, id_field: str | None) -> Run:
 def _result_columns(table: Table, id_field: str | None) -> pl.DataFrame:
     parent = table.find(DOC_ID)
     own = table.find([id_field]) if id_field else table.find(CHUNK_ID) or parent
+    if own and parent and not id_field and _numbers_the_rows(table, own):
+        own = parent
     if own is None:
         raise table.lacks(
             id_field or "doc_id", "Call the column of result ids doc_id, or name it with --id-field."
@@ -212,16 +232,40 @@ def _result_columns(table: Table, id_field: str | None) -> pl.DataFrame:
             f"it has a {grade} column and no rank or score, so it looks like labels",
             hint="Check that results and labels are not swapped, or add a rank column.",
         )
+    sizes = []
     if (text := table.find(["text"])) and table.rows[text].dtype == pl.String:
-        columns["chars"] = table.rows[text].str.len_chars().cast(pl.Int64)
-    elif (start := table.find(["start"])) and (end := table.find(["end"])):
-        columns["chars"] = (table.numbers(end) - table.numbers(start)).cast(pl.Int64, strict=False)
+        sizes.append(table.rows[text].str.len_chars())
+    if (start := table.find(["start"])) and (end := table.find(["end"])):
+        sizes.append(table.try_numbers(end)[0] - table.try_numbers(start)[0])
+    if sizes:
+        chars = pl.coalesce(sizes).cast(pl.Int64, strict=False)
+        columns["chars"] = pl.select(pl.when(chars >= 0).then(chars)).to_series()
+    if system := next((name for name in table.columns if is_named(name, SYSTEM)), None):
+        columns["system"] = table.text(system)
     return pl.DataFrame(columns)
+
+
+def _numbers_the_rows(table: Table, column: str) -> bool:
+    """A database's key, called `id`, which would match numeric labels by chance."""
+    if column != table.columns[0] or not is_named(column, ["id"]):
+        return False
+    return (table.text(column).cast(pl.Int64, strict=False).diff()[1:] == 1).fill_null(False).all()
 
 
 def _unranked(table: Table) -> tuple[Notice, ...]:
     """Row order is the ranking, unless some other column was meant to give it."""
-    known = (*QUERY_ID, *QUERY_TEXT, *DOC_ID, *CHUNK_ID, "text", "start", "end", "error", "top_k")
+    known = (
+        *QUERY_ID,
+        *QUERY_TEXT,
+        *DOC_ID,
+        *CHUNK_ID,
+        "text",
+        "start",
+        "end",
+        "error",
+        "top_k",
+        "latency_ms",
+    )
     others = [name for name in table.columns if not is_named(name, known)]
     if not others:
         return ()

@@ -25,7 +25,7 @@ HEAD_BYTES = 1 << 16
 
 class Source:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
+        self.path = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on an unknown user)
         self.origin = Origin("standard input" if path == STDIN else str(path))
         self.suffix = Path(self.path.name.lower().removesuffix(".gz")).suffix
         with self._explaining_failures():

@@ -1,13 +1,14 @@
 """Rows with named columns: finding a column by any usual name, and reading its cells."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from harness.errors import Origin
+from harness.formats.cells import parse_container
 from harness.phrases import brief, some
 
 # The column of line or row numbers. No header can be spelled like this.
@@ -20,9 +21,13 @@ DOC_ID = ("doc_id", "docno", "document_id", "corpus_id", "passage_id", "pid", "d
 CHUNK_ID = ("id", "chunk_id", "result_id", "node_id")
 
 _YES_NO = {
-    **dict.fromkeys(("true", "yes", "y", "relevant"), 1),
-    **dict.fromkeys(("false", "no", "n", "irrelevant", "not relevant"), 0),
+    **dict.fromkeys(("true", "yes", "y", "relevant", "good", "correct", "positive"), 1),
+    **dict.fromkeys(
+        ("false", "no", "n", "irrelevant", "not relevant", "bad", "incorrect", "wrong", "negative"), 0
+    ),
 }
+# How R, spreadsheets and Python write a blank.
+_BLANKS = ("na", "n/a", "#n/a", "nan", "<na>", "null", "none")
 _LARGEST_EXACT: dict[type, int] = {pl.Float32: 2**24, pl.Float64: 2**53}
 
 
@@ -58,7 +63,9 @@ class Table:
         return found[0] if found else None
 
     def lacks(self, what: str, hint: str) -> Exception:
-        return self.origin.error(f"no {what} column among {some(self.columns, 12)}", hint=hint)
+        return self.origin.error(
+            f"no {what} column; the columns are {some(self.columns, 12) or 'none'}", hint=hint
+        )
 
     def refuse(self, bad: pl.Series, describe: Callable[[dict[str, Any]], str], hint: str) -> None:
         """Stop at the first row that `bad` marks."""
@@ -78,9 +85,22 @@ class Table:
                 f"Give one {column} a row.",
             )
             return self.text(None)
+        if cells.dtype == pl.Binary:
+            raise self.origin.error(
+                f"{column} holds bytes", hint="Store it as text (in pandas: astype(str))."
+            )
+        if cells.dtype.is_float():
+            cells = cells.fill_nan(None)
         if self.trimmed or cells.dtype.is_numeric():
             return cells.cast(pl.String)
         return trim(cells.cast(pl.String))
+
+    def optional(self, names: Sequence[str], blanks: Sequence[str] = ()) -> pl.Series:
+        """The text of a column that holds no ids, where `NA` and the like mean blank."""
+        cells = self.text(self.find(names))
+        if cells.null_count() == len(cells):
+            return cells
+        return cells.set(cells.str.to_lowercase().is_in([*_BLANKS, *blanks]).fill_null(False), None)
 
     def ids(self, column: str | None) -> pl.Series:
         """Ids are text, and the integer 7 is the id 7. A float may have lost digits, so it is refused."""
@@ -102,7 +122,7 @@ class Table:
         return self.text(None)
 
     def numbers(self, column: str, *, yes_no: bool = False) -> pl.Series:
-        """Cells as 64-bit floats; blank ones are null."""
+        """Cells as 64-bit floats; blank ones are null, and `NA` is NaN."""
         numbers, unreadable = self.try_numbers(column, yes_no=yes_no)
         self.refuse(
             unreadable,
@@ -123,42 +143,46 @@ class Table:
             cells = trim(cells)
             # A comma before exactly three digits could also separate thousands.
             thousands = cells.str.contains(r"^[+-]?[1-9]\d{0,2},\d{3}$")
-            decimal_comma = (cells.str.contains(r"^[+-]?\d+,\d+$") & ~thousands).any()
+            decimal_comma = (cells.str.contains(r"^[+-]?\d+,\d+([eE][+-]?\d+)?$") & ~thousands).any()
             spelled = cells.str.replace(",", ".", literal=True) if decimal_comma else cells
             numbers = spelled.cast(pl.Float64, strict=False)
-            if yes_no:
-                words = cells.str.to_lowercase().replace_strict(
-                    _YES_NO, default=None, return_dtype=pl.Float64
-                )
-                numbers = numbers.fill_null(words)
+            words = dict.fromkeys(_BLANKS, float("nan")) | (_YES_NO if yes_no else {})
+            meanings = cells.str.to_lowercase().replace_strict(
+                list(words), list(map(float, words.values())), default=None, return_dtype=pl.Float64
+            )
+            numbers = numbers.fill_null(meanings)
         return numbers, numbers.is_null() & cells.is_not_null()
 
-    def plural(self, column: str) -> pl.Series:
-        """A column whose name says that a cell may hold several values, as lists."""
-        lists = self.lists(column)
-        return split_list(self.ids(column)) if lists is None else lists
+    def lists(self, column: str, *, plural: bool) -> list[Any] | None:
+        """Each cell as a Python container, or None where blank; or None if the column has single values.
 
-    def lists(self, column: str) -> pl.Series | None:
-        """The column as lists, if it holds lists or their spelling in JSON or Python; else None."""
+        Under a `plural` name, a cell with no brackets is a list too, such as `a;b`.
+        """
         cells = self.rows[column]
-        if isinstance(cells.dtype, pl.Array):
-            return cells.arr.to_list()
-        if isinstance(cells.dtype, pl.List):
-            return cells
-        if cells.dtype != pl.String or not cells.str.starts_with("[").any():
+        if isinstance(cells.dtype, pl.List | pl.Array):
+            return cells.to_list()
+        if not plural and (cells.dtype != pl.String or not cells.str.starts_with("[").any()):
             return None
-        item = r"""(?:'[^'\\]*'|"[^"\\]*"|[^\s,'"\[\]{}()]+)"""
-        cells = trim(cells)
-        spelled = cells.str.contains(rf"^\[\s*(?:{item}[\s,]*)*\]$")
-        if not spelled.any():
+        cells = self.ids(column)
+        bracketed = cells.str.contains(r"(?s)^(\[.*\]|\{.*\}|\(.*\))$" if plural else r"(?s)^\[.*\]$")
+        if not plural and not bracketed.any():
             return None
+        # One separator for the column, so that `Paris, Texas;Rome` is two values.
+        marks = (mark for mark in ";|\n," if cells.filter(~bracketed).str.contains(mark, literal=True).any())
+        separator = next(marks, None) if plural else None
+
+        def parse(cell: str | None, has_brackets: bool) -> Any:
+            if cell is None or has_brackets:
+                return cell and parse_container(cell)
+            return list(filter(None, map(str.strip, cell.split(separator)))) if separator else [cell]
+
+        parsed = list(map(parse, cells, bracketed))
         self.refuse(
-            ~spelled,
-            lambda row: f"{column} is {brief(row[column])}, but other rows hold a plain list",
-            'Write every cell like ["a", "b"], or give one id a row.',
+            pl.Series([each is None for each in parsed], dtype=pl.Boolean) & bracketed,
+            lambda row: f"cannot read {brief(row[column])} as a list",
+            'Write it as JSON, like ["a", "b"], or give one value a row.',
         )
-        unquoted = pl.element().str.replace(r"""(?s)^['"](.*)['"]$""", "$1")
-        return cells.str.extract_all(item).list.eval(unquoted)
+        return parsed
 
 
 def trim(cells: pl.Series) -> pl.Series:
@@ -166,40 +190,5 @@ def trim(cells: pl.Series) -> pl.Series:
     return cells.replace("", None) if (cells == "").any() else cells
 
 
-def split_list(cells: pl.Series) -> pl.Series:
-    value = pl.element().str.strip_chars()
-    return cells.str.extract_all("[^;,|\n]+").list.eval(value.filter(value != ""))
-
-
 def numbered(rows: pl.DataFrame, origin: Origin, first: int = 1) -> Table:
     return Table(rows.with_row_index(LINE, first), origin)
-
-
-def column_of(name: str, values: list[Any]) -> pl.Series:
-    """Python values as a column. Mixed types become text, so that nothing is coerced or lost."""
-    types = set(map(type, values)) - {type(None)}
-    if types <= {str}:
-        return pl.Series(name, values, pl.String)
-    if types == {bool}:
-        return pl.Series(name, values, pl.Boolean)
-    if types == {float}:
-        return pl.Series(name, values, pl.Float64)
-    if types == {int}:
-        numbers = pl.Series(name, values, pl.Int64, strict=False)
-        if numbers.null_count() == values.count(None):
-            return numbers
-    if any(map(_is_list_type, types)):
-        lists = [
-            None if value is None else list(map(_spell, value if _is_list_type(type(value)) else [value]))
-            for value in values
-        ]
-        return pl.Series(name, lists, pl.List(pl.String))
-    return pl.Series(name, list(map(_spell, values)), pl.String)
-
-
-def _is_list_type(kind: type) -> bool:
-    return hasattr(kind, "__len__") and not issubclass(kind, str | bytes | Mapping)
-
-
-def _spell(value: object) -> str | None:
-    return None if value is None else str(value)

@@ -1,8 +1,8 @@
 """TREC runs and qrels: fields split by any white space, `#` comments, extra columns ignored."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
-from contextlib import suppress
 
 import polars as pl
 
@@ -12,50 +12,74 @@ from harness.phrases import brief, count
 
 Fields = dict[str, type[pl.DataType]]
 
+# `extra` is the first field past those that count, such as the tag of a run. It may be absent.
 RUN: Fields = {
     "query_id": pl.String,
     "unused": pl.String,
     "id": pl.String,
     "stated_rank": pl.Float32,
     "score": pl.Float64,
+    "extra": pl.String,
 }
-QRELS: Fields = {"query_id": pl.String, "unused": pl.String, "doc_id": pl.String, "grade": pl.Float64}
+QRELS: Fields = {
+    "query_id": pl.String,
+    "unused": pl.String,
+    "doc_id": pl.String,
+    "grade": pl.Float64,
+    "extra": pl.String,
+}
 
 _HINTS = {
     "score": "A TREC run line is: query Q0 doc rank score tag. Ids have no spaces. "
-    "Any other table needs a header, such as query_id,doc_id,rank.",
+    "Any other table must be CSV or TSV with a header, such as query_id,doc_id,rank.",
     "grade": "A TREC qrels line is: query 0 doc grade. Ids have no spaces. "
-    "Any other table needs a header, such as query_id,doc_id,grade.",
+    "Any other table must be CSV or TSV with a header, such as query_id,doc_id,grade.",
 }
 _TO_SPACES = bytes.maketrans(b"\t\r\v\f", b"    ")
 _COMMENT = re.compile(rb"\n#[^\n]*")
 
 
 def read_run(source: Source) -> Iterator[pl.DataFrame]:
-    """Blocks of `query_id`, `id`, `stated_rank`, `score` and line numbers."""
-    return _read(source, RUN)
+    """Blocks of `query_id`, `id`, `stated_rank`, `score` and line numbers.
+
+    Where the tag is not the file's first, it is given as `system`.
+    """
+    first: list[str | None] = []
+    for rows in _read(source, RUN):
+        first = first or rows["extra"].head(1).to_list()
+        if first and (other := rows["extra"].ne_missing(first[0])).any():
+            rows = rows.with_columns(system=pl.when(other).then("extra"))
+        yield rows.drop("extra")
 
 
 def read_qrels(source: Source) -> Table:
-    lines = (line.split() for line in source.head.splitlines())
-    first = next((fields for fields in lines if fields and not fields[0].startswith(b"#")), [])
-    if len(first) > 4 and _is_number(first[4]):
+    number, words = _first_line(source)
+    if len(words) > 4 and _is_number(words[4]) and (len(words) > 5 or words[1] == b"Q0"):
         raise source.origin.error(
-            f"{brief(source.decode(b' '.join(first)))} looks like a line of a run, not of labels",
+            f"{brief(source.decode(b' '.join(words)))} looks like a line of a run, not of labels",
+            number,
             hint=f"Check that results and labels are not swapped. {_HINTS['grade']}",
         )
-    return Table(pl.concat(_read(source, QRELS), rechunk=True), source.origin, trimmed=True)
+    rows = pl.concat((rows.drop("extra") for rows in _read(source, QRELS)), rechunk=True)
+    return Table(rows, source.origin, trimmed=True)
+
+
+def _first_line(source: Source) -> tuple[int, list[bytes]]:
+    lines = enumerate(map(bytes.split, source.head.splitlines()), 1)
+    return next(((number, words) for number, words in lines if words and words[0][:1] != b"#"), (1, []))
 
 
 def _read(source: Source, fields: Fields) -> Iterator[pl.DataFrame]:
-    line = 1
+    line, usual = 1, any(map(_is_number, _first_line(source)[1][len(fields) - 1 : len(fields)]))
     for block in source.blocks():
-        rows = _parse_tidy(block, fields, line)
-        if rows is None:
+        if not block.isascii():
             source.decode(block, line)
+            block = block.replace(BOM_UTF8, b"")  # Joined files keep theirs.
+        rows = _parse_tidy(block, fields, line)
+        if rows is None or _shifted(rows, usual).any():
             block = _tidy(block)
             rows = _parse(block, fields, " ", line)
-            _check(rows, block, fields, source, line)
+            _check(rows.with_columns(shifted=_shifted(rows, usual)), block, fields, source, line)
         line += rows.height
         yield (rows.drop_nulls("query_id") if rows["query_id"].has_nulls() else rows).drop("unused")
 
@@ -83,17 +107,21 @@ def _parse_tidy(block: bytes, fields: Fields, first_line: int) -> pl.DataFrame |
         return None
     if b"\r" in block and b"\n" not in block:
         return None
-    with suppress(pl.exceptions.ComputeError):
-        rows = _parse(block, fields, "\t" if tabs else " ", first_line)
-        if block.isascii() or _is_utf8(block):
-            return None if any(column.has_nulls() for column in rows) else rows
-    return None
+    rows = _parse(block, fields, "\t" if tabs else " ", first_line)
+    return None if any(column.has_nulls() for column in rows.drop("extra")) else rows
 
 
-def _is_utf8(block: bytes) -> bool:
-    with suppress(UnicodeDecodeError):
-        return bool(block.decode())
-    return False
+def _shifted(rows: pl.DataFrame, usual: bool) -> pl.Series:
+    """Lines with one more number than the others, as an id like `Chapter 3` gives them.
+
+    `usual` says that the file's first line has that number too.
+    """
+    extra = rows["extra"]
+    if extra.eq_missing(extra.head(1)).all():  # Saves parsing a million equal tags.
+        extra = extra.head(1)
+    numeric = extra.cast(pl.Float64, strict=False).is_not_null()
+    odd = numeric & (not usual or numeric.sum() < rows["query_id"].head(len(extra)).count())
+    return odd if len(odd) == rows.height else odd.new_from_index(0, rows.height)
 
 
 def _tidy(block: bytes) -> bytes:
@@ -109,20 +137,22 @@ def _tidy(block: bytes) -> bytes:
 
 
 def _check(rows: pl.DataFrame, block: bytes, fields: Fields, source: Source, first_line: int) -> None:
-    value = list(fields)[-1]
-    suspects = rows.filter(pl.col("query_id").is_not_null(), pl.any_horizontal(pl.all().is_null()))
+    *required, _ = fields
+    value = required[-1]
+    suspects = rows.filter(
+        pl.col("query_id").is_not_null(), pl.any_horizontal(pl.col(required).is_null(), "shifted")
+    )
     lines = block.split(b"\n") if suspects.height else []
-    for number, parsed in suspects.select(LINE, value).iter_rows():
-        words = lines[number - first_line].decode().split()
-        if len(words) < len(fields):
+    for number, parsed, extra, shifted in suspects.select(LINE, value, "extra", "shifted").iter_rows():
+        words = [word.decode() for word in lines[number - first_line].split()]
+        if len(words) < len(required):
             problem = f"{brief(' '.join(words))} has {count(len(words), 'field')}, so no {value}"
         elif parsed is None:
-            problem = f"the {value} is {brief(words[len(fields) - 1])}, not a number"
-        elif len(words) > len(fields) and _is_number(words[len(fields)]):
-            # The rank is ignored, but here a space in the id has pushed it into the score's place.
-            problem = f"the rank is {brief(words[3])}, not a number"
+            problem = f"the {value} is {brief(words[len(required) - 1])}, not a number"
+        elif shifted or (extra and _is_number(extra)):
+            problem = f"{brief(' '.join(words))} seems to have a space in an id, so its {value} is unclear"
         else:
-            continue
+            continue  # Only the rank is unreadable, and it is ignored.
         raise source.origin.error(problem, number, hint=_HINTS[value])
 
 

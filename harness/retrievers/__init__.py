@@ -4,9 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from harness.errors import Notice
+
 
 @dataclass(frozen=True)
 class Retriever:
     name: str
     search: Callable[[str, int], Any]
     id_field: str | None = None
+    notices: tuple[Notice, ...] = ()

@@ -1,40 +1,74 @@
 """A user's own Python function as the retriever."""
 
+import importlib.util
 import inspect
-import pkgutil
 import sys
 import traceback
 from collections.abc import Callable
+from operator import attrgetter
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from harness.errors import InputError
+from harness.formats.source import missing_file
 from harness.phrases import brief
 from harness.retrievers import Retriever
 
 _SHAPE = "Name a function search(query, k) as module:name, such as app.search:search."
+_WRAP = "Wrap it in a function search(query, k) that returns the k best results."
+_NAMES_FOR_K = {
+    "k",
+    "top_k",
+    "topk",
+    "top_n",
+    "n",
+    "limit",
+    "size",
+    "n_results",
+    "num_results",
+    "similarity_top_k",
+}
 
 
 def from_target(target: str, id_field: str | None) -> Retriever:
-    """Import `module:name`, or `path/to/module.py:name`, with the working directory on the path."""
+    """Import `module:name`, or `path/to/file.py:name`, with the working directory on the path."""
     module, colon, name = target.rpartition(":")
     if not (module and colon and name):
         raise InputError(f"the retriever {brief(target)} names no function", hint=_SHAPE)
-    folders = [Path.cwd()]
-    if module.endswith(".py"):
-        folders.append(Path(module).absolute().parent)
-        module = Path(module).stem
-    sys.path[:0] = [str(folder) for folder in folders if str(folder) not in sys.path]
+    if module.endswith(".py") and not Path(module).is_file():
+        raise missing_file(Path(module))
+    folder = Path.cwd()
+    sys.path.insert(0, str(folder))
     try:
-        function = pkgutil.resolve_name(f"{module}:{name}")
+        loaded = (
+            _import_file(Path(module).absolute())
+            if module.endswith(".py")
+            else importlib.import_module(module)
+        )
+        function = attrgetter(name)(loaded)
     except (Exception, SystemExit) as error:
-        hint = f"{_SHAPE} It is imported from {Path.cwd()}."
+        hint = f"{_SHAPE} It is imported from {folder}."
         if isinstance(error, ModuleNotFoundError) and not f"{module}.".startswith(f"{error.name}."):
             hint = f"Install the harness where your retriever's packages are; it now runs in {sys.prefix}."
         raise InputError(
             f"cannot load the retriever {brief(target)}: {describe_failure(error)}", hint=hint
         ) from error
     return from_callable(function, id_field, target)
+
+
+def _import_file(path: Path) -> ModuleType:
+    """By its location, since another file on the path may have the same name."""
+    root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+    sys.path.insert(0, str(root))
+    name = ".".join(path.relative_to(root).with_suffix("").parts)
+    if name in sys.modules:
+        name += "_retriever"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader  # Any file that ends in .py has both.
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def from_callable(function: Callable[..., Any], id_field: str | None, name: str | None = None) -> Retriever:
@@ -45,32 +79,43 @@ def from_callable(function: Callable[..., Any], id_field: str | None, name: str 
         signature = inspect.signature(function)
     except ValueError:  # Compiled functions may have none to check.
         return Retriever(name, function, id_field)
-    # By name where it has one: in search(query, filters=None, k=4), the second place is not k's.
-    named = (each.name for each in signature.parameters.values() if each.kind != each.POSITIONAL_ONLY)
-    keyword = next((each for each in named if each in {"k", "top_k"}), None)
 
     def search(query: str, k: int, call: Callable[..., Any] = function) -> Any:
         return call(query, **{keyword: k}) if keyword else call(query, k)
 
     try:
+        keyword = _keyword_for_k(signature)
         search("", 1, signature.bind)
     except TypeError as error:
+        unbound = next(iter(signature.parameters), None) == "self"
         raise InputError(
             f"the retriever {name}{signature} cannot be called with a query and k: {error}",
-            hint="Wrap it in a function search(query, k) that returns the k best results.",
+            hint="Name the method of an instance, not of its class." if unbound else _WRAP,
         ) from None
     return Retriever(name, search, id_field)
+
+
+def _keyword_for_k(signature: inspect.Signature) -> str | None:
+    """None to pass it second. In search(query, filters=None, limit=4), that place is not k's."""
+    after_query = list(signature.parameters.values())[1:]
+    named = [each for each in after_query if each.name in _NAMES_FOR_K and each.kind != each.POSITIONAL_ONLY]
+    named = [each for each in named if each.default is each.empty] or named
+    if len(named) == 1:
+        return named[0].name
+    if named or (len(after_query) > 1 and after_query[0].default is not after_query[0].empty):
+        raise TypeError("it is unclear which parameter is k")
+    return None
 
 
 def describe_failure(error: BaseException) -> str:
     """The exception in one line, with the place where it was raised."""
     text = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
-    ours = str(Path(__file__).parent.parent)
+    plumbing = ("<", str(Path(__file__).parent.parent), str(Path(importlib.__file__).parent))
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(
-            (ours, "<", str(Path(pkgutil.__file__).parent / "importlib"), pkgutil.__file__)
-        )
+        if not frame.filename.startswith(plumbing)
     ]
-    return f"{text} ({Path(frames[-1].filename).name}:{frames[-1].lineno})" if frames else text
+    if frames:
+        text += f" ({Path(frames[-1].filename).name}:{frames[-1].lineno})"
+    return text.encode(errors="backslashreplace").decode()

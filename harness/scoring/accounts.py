@@ -13,7 +13,7 @@ from harness.scoring.measures import Measure
 from harness.scoring.scores import STATUS
 from harness.scoring.settings import Settings
 
-_FROM_RUN = {"returned": pl.UInt32, "error": pl.String, "top_k": pl.UInt32}
+_FROM_RUN = {"returned": pl.UInt32, "error": pl.String, "top_k": pl.UInt32, "latency_ms": pl.Float64}
 _ABSENT, _UNANSWERABLE = pl.col("returned").is_null(), pl.col("unanswerable")
 # The first that applies is the status. A query that only the queries file mentions has none.
 _STATUS_RULES = (

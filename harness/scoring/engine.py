@@ -10,7 +10,7 @@ from harness.scoring import accounts, notices
 from harness.scoring.calculate import calculate
 from harness.scoring.credit import SLOT_TABLES, Credit, Pieces
 from harness.scoring.judge import judge
-from harness.scoring.measures import Measure
+from harness.scoring.measures import Measure, lead_of
 from harness.scoring.mismatch import check_ids
 from harness.scoring.scores import Scores
 from harness.scoring.settings import Settings
@@ -32,13 +32,15 @@ def score(run: Run, labels: Labels, settings: Settings) -> Scores:
     deep = _beyond_first_call(measures, queries) if run.deeper else []
     credit, lengths = Credit(pieces, judged), queries["returned"]
     values = calculate(credit, queries, [measure for measure in measures if measure not in deep])
+    slots = judged.slots
     if run.deeper and deep:
-        deeper = judge(run.deeper, labels, _slots_needed(deep, 0))
+        deeper = judge(run.deeper, labels, _slots_needed(deep, shown))
+        slots = deeper.slots if lead_of(measures) in deep else slots
         lengths = accounts.by_query(deeper, "returned", queries.height).fill_null(0)
         values += calculate(Credit(pieces, deeper), queries.with_columns(lengths), deep)
 
     rows = accounts.close(queries.hstack(values), measures, judged)
-    scores = Scores(run.name, settings, measures, rows, labels, judged.slots, shown)
+    scores = Scores(run.name, settings, measures, rows, labels, slots, shown)
     reviewed = notices.review(scores, credit, longest=lengths.to_frame().max().item())
     return replace(scores, notices=[*id_notices, *judged.notices, *reviewed, *labels.notices])
 

@@ -56,6 +56,12 @@ class Measure:
         return set(top.sums)
 
 
+def lead_of(measures: Iterable[Measure]) -> Measure | None:
+    """The measure that ranks queries and tags: NDCG, which sees both order and misses, if it is there."""
+    quality = [measure for measure in measures if measure.metric.is_quality and measure.metric.is_share]
+    return min(quality, key=lambda measure: measure.metric.name != "ndcg", default=None)
+
+
 def parse_measures(spellings: Iterable[str]) -> list[Measure]:
     """Each spelling may list several: `precision@1,3,k` or `mrr,map`."""
     parts = [part for spelling in spellings for part in re.split(r",(?!\s*(?:\d|[kK]\b))", spelling)]

@@ -10,12 +10,14 @@ from harness.phrases import brief, count, some
 from harness.scoring.credit import Credit
 from harness.scoring.measures import Measure
 from harness.scoring.mismatch import likely_cause
-from harness.scoring.scores import TOLERANCE, Scores
+from harness.scoring.scores import Scores
+from harness.stats import TOLERANCE
 
 
 def review(scores: Scores, credit: Credit, longest: int) -> Iterator[Notice]:
     """`longest` is the length of the longest list."""
     yield from _unanswered(scores)
+    yield from _other_wording(scores, credit.source.queries)
     yield from _cutoffs(scores, longest)
     yield from _ceilings(scores)
     yield from _ties(scores)
@@ -42,6 +44,18 @@ def _unanswered(scores: Scores) -> Iterator[Notice]:
         cause = likely_cause(strays, missing) if len(strays) else None
         message = f"The results lack {count(len(missing), 'labelled query')}, scored as 0: {some(missing)}"
         yield Notice("missing-queries", f"{message}. {cause}" if cause else message)
+
+
+def _other_wording(scores: Scores, asked: pl.DataFrame) -> Iterator[Notice]:
+    if "query" not in asked.columns:
+        return
+    ours, theirs = (
+        texts.str.to_lowercase().str.replace_all(r"\W+", "")
+        for texts in (asked["query"], scores.labels.queries["query"].gather(asked["q"]))
+    )
+    if len(ids := asked["query_id"].filter(ours != theirs)):
+        message = f"The results and the labels word {count(len(ids), 'query')} differently: {some(ids)}"
+        yield Notice("query-text-differs", message)
 
 
 def _cutoffs(scores: Scores, longest: int) -> Iterator[Notice]:

@@ -7,14 +7,12 @@ import polars as pl
 
 from harness.errors import Notice
 from harness.labels import Labels
-from harness.scoring.measures import Measure
+from harness.scoring.measures import Measure, lead_of
 from harness.scoring.settings import Settings
-from harness.stats import mean_interval
+from harness.stats import TOLERANCE, mean_interval
 
 STATUSES = ("ok", "empty", "missing", "error", "no_relevant", "unlabelled")
 STATUS = pl.Enum(STATUSES)
-# Differences below this are rounding.
-TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -90,11 +88,7 @@ class Scores:
 
     @property
     def lead(self) -> Measure | None:
-        """The measure that ranks queries and tags: NDCG, which sees both order and misses, if it is there."""
-        quality = [
-            measure for measure in self.measures if measure.metric.is_quality and measure.metric.is_share
-        ]
-        return min(quality, key=lambda measure: measure.metric.name != "ndcg", default=None)
+        return lead_of(self.measures)
 
     def worst(self, most: int) -> pl.DataFrame:
         """The queries with evidence that lie farthest below what they could reach."""

@@ -38,6 +38,7 @@ class Settings:
                 f"min_grade is {brief(self.min_grade)}",
                 hint="Give the lowest grade that is relevant, such as 1 or 2.",
             )
+        object.__setattr__(self, "min_grade", float(self.min_grade))
         if self.no_relevant not in ("skip", "zero"):
             raise InputError(f"no_relevant is {brief(self.no_relevant)}", hint="Choose skip or zero.")
         if self.corpus_size is None and any(measure.metric.name == "lift" for measure in self.measures):

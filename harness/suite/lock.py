@@ -5,6 +5,7 @@ It is JSON Lines: the settings, then one sorted line for each query, so that git
 
 import json
 from collections.abc import Iterator, Mapping
+from os.path import commonprefix
 from typing import Any
 
 import polars as pl
@@ -18,6 +19,7 @@ from harness.suite.suite import Suite
 
 SCHEMA = 1
 _MOST_CHANGES_SHOWN = 10
+_SHOWN_CHARACTERS = 70
 
 Entry = Mapping[str, Any]
 
@@ -28,6 +30,16 @@ def freeze(suite: Suite) -> list[str] | None:
     try:
         changes = _changes(suite, content) if suite.lock_path.exists() else None
     except _DamagedLock:
+        if (
+            (old := Source(suite.lock_path).read().strip())
+            and b'"schema"' not in old
+            and b'"query_id"' not in old
+        ):
+            raise InputError(
+                "this is not a suite's lock",
+                place=str(suite.lock_path),
+                hint="Delete it, or rename the suite file.",
+            ) from None
         changes = None
     if changes != []:
         write_whole(suite.lock_path, content)
@@ -114,7 +126,8 @@ def _changed_fields(subject: str, old: Entry, new: Entry) -> Iterator[str]:
     for key in new:
         if key not in {"labels", "labelled", "schema"} and old[key] != new[key]:
             name = "text" if key == "query" else key
-            yield f"{subject}{name} was {_show(old[key])}, is now {_show(new[key])}"
+            was, now = _from_first_difference(old[key], new[key])
+            yield f"{subject}{name} was {_show(was)}, is now {_show(now)}"
 
 
 def _changed_queries(old_queries: list[Entry], new_queries: list[Entry]) -> Iterator[str]:
@@ -150,6 +163,15 @@ def _by_document(labels: list[Entry]) -> dict[str, Entry]:
         earlier = merged.get(label["doc_id"])
         merged[label["doc_id"]] = {**label, "group": [earlier["group"], label["group"]]} if earlier else label
     return merged
+
+
+def _from_first_difference(old: object, new: object) -> tuple[object, object]:
+    """Long texts are shown clipped, which must not hide the change."""
+    if not (isinstance(old, str) and isinstance(new, str)) or max(len(old), len(new)) < _SHOWN_CHARACTERS:
+        return old, new
+    start = max(0, len(commonprefix([old, new])) - 20)  # noqa: RUF071 (these are not paths)
+    was, now = (f"{'...' * bool(start)}{text[start : start + _SHOWN_CHARACTERS]}" for text in (old, new))
+    return was, now
 
 
 def _show(value: object) -> str:

@@ -33,7 +33,7 @@ class Bm25Settings(Strict):
     @model_validator(mode="after")
     def _overlap_fits(self) -> Self:
         if self.chunk_overlap and self.chunk_overlap >= (self.chunk_size or 0):
-            raise ValueError(f"chunk_overlap is {self.chunk_overlap}, so chunk_size must be larger than that")
+            raise ValueError("Set chunk_size larger than chunk_overlap")
         return self
 
 
@@ -56,11 +56,24 @@ class SuiteFile(Strict):
     retriever: RetrieverSettings | None = Field(None, discriminator="type")
     gate: dict[str, Any] | None = Field(None, description="reserved for the pull-request gate")
 
+    @field_validator("retriever", mode="before")
+    @classmethod
+    def _short_retriever(cls, given: object) -> object:
+        if isinstance(given, str):
+            return {"type": "python", "target": given} if ":" in given else {"type": given}
+        return given
+
+    @field_validator("metrics", mode="before")
+    @classmethod
+    def _listed_metrics(cls, given: object) -> object:
+        # YAML splits [recall@1,5] at the comma, and parse_measures would join it again.
+        return [",".join(map(str, given))] if given and isinstance(given, list) else [given] if given else []
+
     @field_validator("metrics")
     @classmethod
     def _known_metrics(cls, spellings: list[str]) -> list[str]:
         try:
             parse_measures(spellings)
         except InputError as error:
-            raise ValueError(f"{error.message}. {error.hint}") from None
+            raise ValueError(f"{error.message.capitalize()}. {error.hint}") from None
         return spellings

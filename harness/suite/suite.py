@@ -11,7 +11,7 @@ from harness.errors import InputError
 from harness.formats import beir
 from harness.formats.corpus import read_corpus
 from harness.formats.labels import read_labels
-from harness.formats.source import missing_file
+from harness.formats.source import Source, missing_file
 from harness.labels import Labels
 from harness.suite.schema import SuiteFile
 from harness.suite.yaml_file import read_yaml
@@ -27,7 +27,12 @@ class Suite:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Suite":
-        return cls(Path(path), read_yaml(Path(path), SuiteFile))
+        if Path(path).is_dir():
+            found = sorted(Path(path).glob("*.y*ml")) + sorted(Path(path).glob("suites/*.y*ml"))
+            example = f", such as {found[0]}" if found else ""
+            raise InputError("this is a folder", place=str(path), hint=f"Name a suite file{example}.")
+        source = Source(path)
+        return cls(source.path, read_yaml(source, SuiteFile))
 
     @property
     def name(self) -> str:
@@ -41,13 +46,7 @@ class Suite:
     def inputs(self) -> list[Path]:
         """Every file that belongs to the suite."""
         named = (self.file.labels, self.file.queries, self.file.corpus)
-        paths = [self._locate(name) for name in named if name]
-        return [
-            self.path,
-            self.lock_path,
-            *paths,
-            *(file for path in paths for file in path.glob("*.jsonl*")),
-        ]
+        return [self.path, self.lock_path, *(self._locate(name) for name in named if name)]
 
     @cached_property
     def labels(self) -> Labels:
@@ -62,9 +61,7 @@ class Suite:
                 place=str(self.path),
                 hint="Set corpus to the file of documents.",
             )
-        return read_corpus(
-            self._existing("corpus", self.file.corpus) if self.file.corpus else self._corpus_path
-        )
+        return read_corpus(self._corpus_path)
 
     def corpus_size(self, *, needed: bool) -> int | None:
         path = self._corpus_path
@@ -76,11 +73,11 @@ class Suite:
     @property
     def _corpus_path(self) -> Path | None:
         if self.file.corpus:
-            return self._locate(self.file.corpus)
+            return self._existing("corpus", self.file.corpus)
         return beir.part(self._locate(self.file.labels), "corpus.jsonl")
 
     def _locate(self, name: str) -> Path:
-        path = self.path.parent / Path(name).expanduser()
+        path = self.path.parent / os.path.expanduser(name)  # noqa: PTH111
         tidy = Path(os.path.normpath(path))
         return tidy if tidy.resolve() == path.resolve() else path
 

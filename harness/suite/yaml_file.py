@@ -1,6 +1,7 @@
 """Reads YAML into a pydantic model, and gives every fault its line."""
 
-from pathlib import Path
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar, get_args
 
 import yaml
@@ -12,10 +13,29 @@ from harness.formats.source import Source
 from harness.phrases import brief, did_you_mean
 
 Model = TypeVar("Model", bound=BaseModel)
+_SCALARS = {
+    "null": "~|null|Null|NULL|",
+    "bool": "true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?[0-9][0-9_]*(?<!_)",
+    "float": r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?",
+}
 
 
 class _Loader(yaml.SafeLoader):
     """PyYAML keeps the last of two equal keys, and a few aliases can expand without bound."""
+
+    # YAML 1.2's plain values. In PyYAML's 1.1, 010 is 8, `no` is false and 1e-3 is text.
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        if kind is not yaml.ScalarNode or not implicit[0]:
+            return str(super().resolve(kind, value, implicit))
+        name = next((name for name, pattern in _SCALARS.items() if re.fullmatch(pattern, value)), "str")
+        return f"tag:yaml.org,2002:{name}"
+
+    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
+        text = str(super().construct_scalar(node))
+        if node.tag.endswith(":int"):
+            return str(int(text))
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # JSON's escaped pairs
 
     def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         if self.check_event(yaml.AliasEvent):
@@ -32,9 +52,8 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
-def read_yaml(path: Path, model: type[Model]) -> Model:
-    source = Source(path)
-    text = source.decode(source.read())
+def read_yaml(source: Source, model: type[Model]) -> Model:
+    text = source.decode(source.read()).replace("\N{NO-BREAK SPACE}", " ")
     try:
         loader = _Loader(text)
         root = loader.get_single_node()
@@ -42,10 +61,12 @@ def read_yaml(path: Path, model: type[Model]) -> Model:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         near = "".join(text.splitlines()[line : line + 1]).strip()
+        problem = ", ".join(filter(None, [error.context, error.problem]))
         raise source.origin.error(
-            f"{error.problem}, at {brief(near) if near else 'the end'}",
+            f"{problem}, at {brief(near) if near else 'the end'}",
             line + 1,
-            hint="Write each key once, indent with spaces, and quote text with a colon or a leading symbol.",
+            hint="Write `key: value` with a space after the colon, here and on the line before. "
+            "Indent with spaces, and quote text that has a colon or a leading symbol.",
         ) from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise source.origin.error(
@@ -72,33 +93,40 @@ def _explain(fault: ErrorDetails, node: yaml.Node, model: type[BaseModel], origi
             if key.value == str(step):
                 line, node = key.start_mark.line + 1, value
                 keys.append(str(step))
-    name = ".".join(keys)
+    name = ".".join(keys) or "the suite"
     if fault["type"] == "extra_forbidden":
         known = _keys(model, fault["loc"][:-1])
+        if nested := [key for key in known if fault["loc"][-1] in _keys(model, (*fault["loc"][:-1], key))]:
+            return origin.error(f"unknown key {brief(name)}", line, hint=f"It belongs under {nested[0]}.")
         hint = f"{did_you_mean(str(fault['loc'][-1]), known)}The keys here are {', '.join(known)}."
         return origin.error(f"unknown key {brief(name)}", line, hint=hint)
     if fault["type"] in {"missing", "union_tag_not_found"}:
         absent = fault["loc"][-1] if fault["type"] == "missing" else "type"
-        return origin.error(f"{name or 'the suite'} lacks {absent}", line, hint=f"Add the key {absent}.")
+        return origin.error(f"{name} lacks {absent}", line, hint=f"Add the key {absent}.")
     hint = fault["msg"].removeprefix("Value error, ").replace("Input should", "It should")
     if fault["type"] == "union_tag_invalid":
         hint = f"The type is one of {fault['ctx']['expected_tags']}"
-    elif fault["type"] == "string_type":
+    elif fault["type"] == "string_type" and not isinstance(fault["input"], list | dict | None):
         hint += "; put it in quotes"
-    return origin.error(
-        f"{name} is {brief(fault['input'])}", line, hint=f"{hint[0].upper()}{hint[1:].rstrip('.')}."
-    )
+    return origin.error(f"{name} is {brief(fault['input'])}", line, hint=f"{hint.rstrip('.')}.")
 
 
 def _keys(model: type[BaseModel], location: tuple[Any, ...]) -> list[str]:
-    """The keys allowed at a location. Pydantic puts a union's tag into the location after the field."""
+    """The keys allowed at a location. Steps that are a union's tag or a mapping's key lead nowhere new."""
     choices = [model]
     for step in location:
-        if len(choices) > 1:
-            choices = [each for each in choices if step in get_args(each.model_fields["type"].annotation)]
-        elif field := choices[0].model_fields.get(step):
-            kinds = get_args(field.annotation) or (field.annotation,)
-            choices = [
-                kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)
-            ] or choices
-    return list(choices[0].model_fields)
+        tagged = [
+            each
+            for each in choices
+            if "type" in each.model_fields and step in get_args(each.model_fields["type"].annotation)
+        ]
+        fields = [each.model_fields[step].annotation for each in choices if step in each.model_fields]
+        choices = tagged or (list(_models(fields)) if fields else choices)
+    return list(dict.fromkeys(key for each in choices for key in each.model_fields))
+
+
+def _models(annotations: Iterable[Any]) -> Iterator[type[BaseModel]]:
+    for each in annotations:
+        yield from (
+            [each] if isinstance(each, type) and issubclass(each, BaseModel) else _models(get_args(each))
+        )

@@ -1,0 +1,94 @@
+"""Single cells: Python values on their way into a column, and lists that are spelled out as text."""
+
+import ast
+import json
+import re
+from collections.abc import Iterable, Mapping, Set
+from contextlib import suppress
+from itertools import chain
+from numbers import Integral, Real
+from typing import Any
+from warnings import catch_warnings
+
+import polars as pl
+
+_PLAIN = {str, int, bool, type(None)}
+_QUOTED = r"""'[^'\\]*'|"[^"\\]*\""""
+# NumPy prints no commas, and Python would join such strings into one.
+_NUMPY_LIST = re.compile(rf"\[\s*(?:(?:{_QUOTED}|-?\d+)(?:\s+|(?=\])))*\]")
+_BARE_LIST = re.compile(r"""[\[{(][^\[\]{}()'"]*[\]})]""")
+
+
+def is_missing(value: object) -> bool:
+    """None, NaN, or pandas' NA or NaT."""
+    if isinstance(value, float):
+        return value != value
+    return value is None or type(value).__name__ in {"NAType", "NaTType"}
+
+
+def column_of(name: str, values: list[Any]) -> pl.Series:
+    """Python values as a column. What has no column type is spelled as text, so that nothing is coerced."""
+    types = set(map(type, values))
+    if not types <= _PLAIN:
+        values = [None if is_missing(value) else _native(value) for value in values]
+        types = set(map(type, values))
+    types.discard(type(None))
+    if types <= {str}:
+        return pl.Series(name, values, pl.String)
+    if types == {bool}:
+        return pl.Series(name, values, pl.Boolean)
+    if float in types and types <= {int, float}:
+        return pl.Series(name, values, pl.Float64, strict=False)
+    if types == {int}:
+        numbers = pl.Series(name, values, pl.Int64, strict=False)
+        if numbers.null_count() == values.count(None):
+            return numbers
+    if types == {list} and set(map(type, chain.from_iterable(filter(None, values)))) <= {str}:
+        return pl.Series(name, values, pl.List(pl.String))
+    return pl.Series(name, list(map(_spell, values)), pl.String)
+
+
+def _native(value: Any) -> Any:
+    """NumPy's scalars and arrays as Python's."""
+    return value.tolist() if type(value).__module__ == "numpy" else value
+
+
+def _spell(value: object) -> str | None:
+    if isinstance(value, Set):
+        return repr({_plain(each) for each in value}) if value else "[]"
+    if isinstance(value, Mapping | list | tuple):
+        return json.dumps(_plain(value))
+    return None if value is None else str(value)
+
+
+def _plain(value: Any, depth: int = 0) -> Any:
+    value = _native(value)
+    if type(value) in _PLAIN or depth > 4:
+        return value if type(value) in _PLAIN else None
+    if isinstance(value, Real):
+        return int(value) if isinstance(value, Integral) else float(value)
+    fields = value._asdict() if hasattr(value, "_asdict") else getattr(value, "__dict__", None)
+    if isinstance(value, Mapping) or (fields and depth and type(value).__module__ != "uuid"):
+        return {str(key): _plain(inner, depth + 1) for key, inner in (fields or value).items()}
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return [_plain(inner, depth + 1) for inner in value]
+    return None if is_missing(value) else str(value)
+
+
+def parse_container(text: str) -> Any:
+    """A list, set or mapping as JSON, Python, NumPy or PostgreSQL spells it. None if it is none of these."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    if _NUMPY_LIST.fullmatch(text):
+        return [
+            item.strip(item[0]) if item[0] in "'\"" else item
+            for item in re.findall(rf"{_QUOTED}|-?\d+", text)
+        ]
+    if _BARE_LIST.fullmatch(text):
+        return [item for item in map(str.strip, text[1:-1].split(",")) if item]
+    with (
+        suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError),
+        catch_warnings(action="error"),
+    ):
+        return ast.literal_eval(text)
+    return None
