@@ -29,8 +29,10 @@ class IdIndex:
         """The row of each id, or null where the list lacks it."""
         if self._ids.is_empty():
             return self._rows.clear(len(ids))
-        nearest = self._hashes.search_sorted(ids.hash(self._seed)).clip(upper_bound=len(self._ids) - 1)
-        rows = self._rows.gather(nearest)
+        hashes = ids.hash(self._seed)
+        order = hashes.arg_sort()  # Searching in order stays in the cache.
+        nearest = self._hashes.search_sorted(hashes.gather(order)).clip(upper_bound=len(self._ids) - 1)
+        rows = order.clone().scatter(order, self._rows.gather(nearest))
         return pl.select(pl.when(self._ids.gather(rows) == ids).then(rows)).to_series()
 
 

@@ -5,6 +5,7 @@ A block has `query_id`, `id` and line numbers. It is ranked by `rank` if it has 
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import polars as pl
@@ -26,7 +27,7 @@ def ranked_batches(
 ) -> Iterator[Callable[[], Batch] | StartOver]:
     """Stream while each query's rows lie together; if they turn out not to, read again and regroup."""
     seen: list[pl.Series] = []
-    for rows in _whole_queries(blocks()):
+    for rows in _whole_queries(_read_ahead(blocks())):
         stretches = rows["query_id"].rle().struct.unnest()
         seen.append(stretches["value"].hash())
         # Looking each time the count doubles finds interleaving early, at a linear cost.
@@ -37,8 +38,18 @@ def ranked_batches(
         if not seen or not _has_repeats(seen):
             return
     yield StartOver()
-    for part in _deal(blocks()):
+    for part in _deal(_read_ahead(blocks())):
         yield partial(_regroup_and_rank, part, origin)
+
+
+def _read_ahead(blocks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Parses the next block on another thread while this one is looked at."""
+    fetch = partial(next, iter(blocks), None)
+    with ThreadPoolExecutor(1) as thread:
+        upcoming = thread.submit(fetch)
+        while (block := upcoming.result()) is not None:
+            upcoming = thread.submit(fetch)
+            yield block
 
 
 def _has_repeats(hashes: list[pl.Series]) -> bool:

@@ -3,6 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
+from contextlib import suppress
 
 import polars as pl
 
@@ -78,37 +79,39 @@ def _read(source: Source, fields: Fields) -> Iterator[pl.DataFrame]:
         rows = _parse_tidy(block, fields, line)
         if rows is None or _shifted(rows, usual).any():
             block = _tidy(block)
-            rows = _parse(block, fields, " ", line)
+            rows = _parse(block, fields, " ", line, lenient=True)
             _check(rows.with_columns(shifted=_shifted(rows, usual)), block, fields, source, line)
         line += rows.height
         yield (rows.drop_nulls("query_id") if rows["query_id"].has_nulls() else rows).drop("unused")
 
 
-def _parse(block: bytes, fields: Fields, separator: str, first_line: int) -> pl.DataFrame:
-    """One row a line. A field that is absent or unreadable is null."""
+def _parse(block: bytes, fields: Fields, separator: str, first_line: int, *, lenient: bool) -> pl.DataFrame:
+    """One row a line. Where `lenient`, a field that is absent or unreadable is null."""
     return pl.read_csv(
         block,
         has_header=False,
         separator=separator,
         quote_char=None,
         schema=fields,
-        ignore_errors=True,
-        truncate_ragged_lines=True,
-        extra_columns="ignore",
+        ignore_errors=lenient,
+        truncate_ragged_lines=lenient,
+        extra_columns="ignore" if lenient else "raise",
         missing_columns="insert",
         raise_if_empty=False,
     ).with_row_index(LINE, first_line)
 
 
 def _parse_tidy(block: bytes, fields: Fields, first_line: int) -> pl.DataFrame | None:
-    """Most files have one separator between fields and nothing odd. Any oddity leaves a null."""
+    """Most files have one separator between fields and nothing odd. Any oddity fails, or leaves a null."""
     tabs = b"\t" in block
     if (tabs and b" " in block) or (b"#" in block and (block.startswith(b"#") or b"\n#" in block)):
         return None
-    if b"\r" in block and b"\n" not in block:
+    if b"\n" not in block:
         return None
-    rows = _parse(block, fields, "\t" if tabs else " ", first_line)
-    return None if any(column.has_nulls() for column in rows.drop("extra")) else rows
+    with suppress(pl.exceptions.PolarsError):
+        rows = _parse(block, fields, "\t" if tabs else " ", first_line, lenient=False)
+        return None if any(column.has_nulls() for column in rows.drop("extra")) else rows
+    return None
 
 
 def _shifted(rows: pl.DataFrame, usual: bool) -> pl.Series:
