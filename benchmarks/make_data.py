@@ -1,4 +1,4 @@
-"""Writes a seeded run and its qrels: python make_data.py FOLDER QUERIES DEPTH"""
+"""Writes seeded runs and their qrels: python make_data.py FOLDER QUERIES DEPTH"""
 
 import sys
 from pathlib import Path
@@ -34,10 +34,15 @@ def write(folder: Path, queries: int, depth: int) -> None:
     relevant = np.where(retrieved, docs[owners, ranks], CORPUS + random.integers(0, CORPUS, len(owners)))
     qrels = pl.DataFrame({"query": query_ids[owners], "unused": 0, "doc": relevant, "grade": 1})
 
+    # A second system: noise moves each result by a few ranks.
+    noisy = pl.col("score") + pl.Series(random.normal(0, 1, run.height))
+    other = run.with_columns(score=noisy).sort(pl.col("query").rle_id(), -pl.col("score"))
+
     folder.mkdir(parents=True, exist_ok=True)
     for name, rows in (
         ("sorted.run", run),
         ("shuffled.run", run.sample(fraction=1, shuffle=True, seed=1)),
+        ("other.run", other.with_columns(run["rank"])),
         ("qrels", qrels.unique(maintain_order=True)),
     ):
         rows.write_csv(folder / name, separator=" ", include_header=False, float_precision=6)

@@ -1,4 +1,4 @@
-"""Times `harness score` beside pytrec_eval, as whole processes: uv run benchmarks/speed.py
+"""Times the harness beside its peers, as whole processes: uv run --group benchmark benchmarks/speed.py
 
 This process imports nothing heavy, because a child's peak memory starts from its parent's.
 """
@@ -20,8 +20,9 @@ from statistics import median
 HERE = Path(__file__).parent
 HARNESS = Path(sysconfig.get_path("scripts")) / "harness"
 MEASURES = ["P_10", "recall_10", "recip_rank", "ndcg_cut_10", "map"]
-# pytrec_eval keeps scores in 32 bits, so a few near-ties fall the other way.
-AGREEMENT = 1e-5
+COMPARED = ["precision@10", "recall@10", "mrr@10", "ndcg@10"]
+# The peers settle a few ties the other way: pytrec_eval keeps scores in 32 bits, and ranx ignores ids.
+AGREEMENT = 5e-5
 
 
 @dataclass
@@ -62,15 +63,36 @@ def score(run: Path, *options: str) -> list[object]:
     return [HARNESS, "score", run, "--labels", run.with_name("qrels"), "-m", ",".join(MEASURES), *options]
 
 
-def compare(queries: int, depth: int, order: str, rounds: int) -> str:
+def time_score(queries: int, depth: int, order: str, rounds: int) -> str:
     run = data(queries, depth) / f"{order}.run"
-    peer = [sys.executable, HERE / "peer.py", run, run.with_name("qrels"), *MEASURES]
+    peer = [sys.executable, HERE / "peer_score.py", run, run.with_name("qrels"), *MEASURES]
     ours, theirs = side_by_side([score(run, "--format", "json"), peer], rounds)
     means = [metric["mean"] for metric in json.loads(ours.output)["metrics"].values()]
-    if any(abs(a - b) > AGREEMENT for a, b in zip(means, json.loads(theirs.output), strict=True)):
-        sys.exit(f"the scores differ on {run}: {means} and {theirs.output}")
+    return row(f"{queries:,} x {depth:,}, {order}", means, ours, theirs)
+
+
+def time_compare(queries: int, depth: int, rounds: int) -> str:
+    files = [data(queries, depth) / name for name in ("sorted.run", "other.run", "qrels")]
+    peer = [sys.executable, "-W", "ignore", HERE / "peer_compare.py", *files, *COMPARED]
+    time_once(peer)  # ranx compiles its kernels on first use, and caches them.
+    command = [HARNESS, "compare", *files[:2], "--labels", files[2], "--k", 10, "--format", "json"]
+    ours, theirs = side_by_side([command, peer], rounds)
+    changes = [each["change"] for each in json.loads(ours.output)["comparisons"]]
+    return row(f"{queries:,} x {depth:,}", changes, ours, theirs)
+
+
+def header(peer: str) -> str:
     return (
-        f"| {queries:,} x {depth:,}, {order} | {ours.seconds:.2f} s | {theirs.seconds:.2f} s "
+        f"\n| Queries x results | harness | {peer} | Speed-up | harness memory | {peer} memory |\n"
+        "|---|--:|--:|--:|--:|--:|"
+    )
+
+
+def row(name: str, figures: list[float], ours: Timing, theirs: Timing) -> str:
+    if any(abs(a - b) > AGREEMENT for a, b in zip(figures, json.loads(theirs.output), strict=True)):
+        sys.exit(f"the figures differ on {name}: {figures} and {theirs.output}")
+    return (
+        f"| {name} | {ours.seconds:.2f} s | {theirs.seconds:.2f} s "
         f"| {theirs.seconds / ours.seconds:.1f}x | {ours.megabytes:,.0f} MB | {theirs.megabytes:,.0f} MB |"
     )
 
@@ -82,18 +104,20 @@ def main() -> None:
     for folder in (sysconfig.get_path("purelib"), Path(find_spec("harness").origin).parent):
         compileall.compile_dir(folder, quiet=2)
 
-    versions = ", ".join(f"{name} {version(name)}" for name in ("polars", "pytrec-eval-terrier"))
-    print(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}, {versions}; medians of {rounds}\n")
-    print("| Queries x results | harness | pytrec_eval | Speed-up | harness memory | pytrec_eval memory |")
-    print("|---|--:|--:|--:|--:|--:|")
+    versions = ", ".join(f"{name} {version(name)}" for name in ("polars", "pytrec-eval-terrier", "ranx"))
+    print(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}, {versions}; medians of {rounds}")
+    print(header("pytrec_eval"))
     for order in ("sorted", "shuffled"):
         for queries, depth in ((6_980, 1_000), (500_000, 10)):
-            print(compare(queries, depth, order, rounds), flush=True)
+            print(time_score(queries, depth, order, rounds), flush=True)
     small = score(data(200, 100) / "sorted.run")
     ours, polars = side_by_side([small, [sys.executable, "-c", "import polars"]], rounds * 4)
     print(
         f"\n200 x 100: {ours.seconds:.2f} s, {ours.seconds / polars.seconds:.1f}x the time to import Polars"
     )
+    print(header("ranx"))
+    for depth in (10, 100):
+        print(time_compare(7_000, depth, rounds), flush=True)
 
 
 if __name__ == "__main__":

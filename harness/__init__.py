@@ -9,9 +9,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from harness.api import Evaluation, InputError, Notice, Slice, Summary, evaluate, run_suite
+    from harness.api import (
+        Comparisons,
+        Evaluation,
+        GateResult,
+        InputError,
+        Notice,
+        Slice,
+        Summary,
+        accept,
+        compare,
+        evaluate,
+        gate,
+        run_suite,
+    )
 
-__all__ = ["Evaluation", "InputError", "Notice", "Slice", "Summary", "evaluate", "run_suite"]
+__all__ = [
+    "Comparisons",
+    "Evaluation",
+    "GateResult",
+    "InputError",
+    "Notice",
+    "Slice",
+    "Summary",
+    "accept",
+    "compare",
+    "evaluate",
+    "gate",
+    "run_suite",
+]
 
 
 def __getattr__(name: str) -> object:

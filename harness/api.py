@@ -1,84 +1,41 @@
 """The Python API."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from harness import jobs
 from harness.errors import InputError, Notice
-from harness.formats.frames import to_pandas
 from harness.formats.output import check_writable
-from harness.report import json_report, rows, terminal
-from harness.scoring.measures import parse_measures
-from harness.scoring.scores import Scores, Slice, Summary
+from harness.formats.results import read_run
+from harness.jobs.scoring import Options, Search, for_labels, for_suite
+from harness.outcomes import Comparisons, Evaluation, GateResult
+from harness.scoring.scores import Slice, Summary
 
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
-__all__ = ["Evaluation", "InputError", "Notice", "Slice", "Summary", "evaluate", "run_suite"]
+__all__ = [
+    "Comparisons",
+    "Evaluation",
+    "GateResult",
+    "InputError",
+    "Notice",
+    "Slice",
+    "Summary",
+    "accept",
+    "compare",
+    "evaluate",
+    "gate",
+    "run_suite",
+]
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = (
     "PathLike | Mapping[Any, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame | pl.DataFrame | pl.LazyFrame"
 )
-
-
-class Evaluation:
-    """The scores of one run. Printing it gives the terminal report."""
-
-    def __init__(self, scores: Scores) -> None:
-        self._scores = scores
-
-    @property
-    def k(self) -> int | None:
-        """None where it was not needed, or varies by query."""
-        return self._scores.settings.k
-
-    @property
-    def means(self) -> dict[str, float]:
-        return {key: summary.mean for key, summary in self.metrics.items()}
-
-    @property
-    def metrics(self) -> dict[str, Summary]:
-        """Each metric's mean, ceiling, 95% interval and micro mean."""
-        return dict(self._scores.metrics)
-
-    @property
-    def slices(self) -> dict[str, Slice]:
-        """The same for each tag."""
-        return dict(self._scores.slices)
-
-    @property
-    def queries(self) -> dict[str, int]:
-        """How many queries there are in total, and with each status."""
-        return dict(self._scores.counts)
-
-    @property
-    def warnings(self) -> list[Notice]:
-        return list(self._scores.notices)
-
-    @cached_property
-    def per_query(self) -> "pd.DataFrame":
-        """A row for each query, with its status, scores, ceilings, and the ids expected and got."""
-        return to_pandas(rows.per_query(self._scores))
-
-    def to_dict(self, *, per_query: bool = False) -> dict[str, Any]:
-        """The JSON report."""
-        return dict(json.loads(json_report.render(self._scores, per_query=per_query)))
-
-    def __getitem__(self, metric: str) -> float:
-        """A metric's mean, by any of its spellings."""
-        key = parse_measures([metric])[0].at(self.k).key
-        if key not in self.metrics:
-            raise KeyError(f"{key} was not computed; there are {', '.join(self.metrics)}")
-        return self.metrics[key].mean
-
-    def __repr__(self) -> str:
-        return terminal.render(self._scores).rstrip()
+_K_SOURCE = "the k argument"
 
 
 def evaluate(
@@ -100,15 +57,13 @@ def evaluate(
     `{doc_id: grade}`. `k` is the number of chunks that the pipeline puts in its prompt. The default
     metrics are precision, recall, mrr and ndcg at k. Bad input raises `InputError`.
     """
-    options = jobs.Options(
-        k, _listed(metrics), min_grade, no_relevant, corpus_size, id_field, "the k argument"
-    )
-    return Evaluation(jobs.score_with_labels([results], labels, queries, options))
+    options = Options(k, _listed(metrics), min_grade, no_relevant, corpus_size, _K_SOURCE)
+    return Evaluation(for_labels(labels, queries, options).score(read_run([results], id_field)))
 
 
 def run_suite(
     suite: PathLike,
-    retriever: jobs.Search | str | None = None,
+    retriever: Search | str | None = None,
     *,
     k: int | None = None,
     metrics: str | Sequence[str] = (),
@@ -122,14 +77,80 @@ def run_suite(
 
     `save` writes the results as JSON Lines. A frozen suite that has changed raises `InputError`.
     """
+    from harness.jobs.replaying import Candidate
     from harness.suite.suite import Suite
 
     opened, saved = Suite.read(suite), Path(save).expanduser() if save else None
     check_writable([saved] if saved else [], opened.inputs)
-    options = jobs.Options(
-        k, _listed(metrics), min_grade, no_relevant, corpus_size, id_field, "the k argument"
+    scorer = for_suite(opened, Options(k, _listed(metrics), min_grade, no_relevant, corpus_size, _K_SOURCE))
+    return Evaluation(scorer.score(Candidate((), retriever, id_field, saved).run(opened, scorer)))
+
+
+def compare(
+    runs: Mapping[str, Data] | Sequence[Data],
+    labels: Data,
+    k: int | Sequence[int] | None = None,
+    *,
+    metrics: str | Sequence[str] = (),
+    queries: "Data | None" = None,
+    fall: float = 0.02,
+    min_grade: float = 1,
+    no_relevant: Literal["skip", "zero"] = "skip",
+    corpus_size: int | None = None,
+    id_field: str | None = None,
+) -> Comparisons:
+    """Compare each run with the first. `runs` is a list, or a dict by name; `k` may list one for each."""
+    from harness.jobs.comparing import compare_runs
+
+    if isinstance(runs, str) or not isinstance(runs, Mapping | Sequence):
+        raise InputError(
+            "there is only one run to compare", hint="Pass a list: the baseline, then the candidates."
+        )
+    named: list[tuple[str, object]] = (
+        [(str(name), run) for name, run in runs.items()]
+        if isinstance(runs, Mapping)
+        else [
+            (str(run) if isinstance(run, str | os.PathLike) else f"run {place}", run)
+            for place, run in enumerate(runs, 1)
+        ]
     )
-    return Evaluation(jobs.run_suite(opened, retriever, options, saved))
+    ks = list(k) if isinstance(k, Sequence) else [] if k is None else [k]
+    options = Options(ks[0] if ks else None, _listed(metrics), min_grade, no_relevant, corpus_size, _K_SOURCE)
+    return Comparisons(compare_runs(named, for_labels(labels, queries, options), ks, id_field, fall))
+
+
+def accept(
+    suite: PathLike,
+    retriever: Search | str | None = None,
+    *,
+    reason: str,
+    results: "Data | None" = None,
+    id_field: str | None = None,
+) -> Evaluation:
+    """Make a retriever's rankings, or these results, the suite's baseline. Returns their scores."""
+    from harness.jobs import gating
+    from harness.jobs.replaying import Candidate
+    from harness.suite.suite import Suite
+
+    candidate = Candidate([] if results is None else [results], retriever, id_field)
+    return Evaluation(gating.accept(Suite.read(suite), candidate, reason).scores)
+
+
+def gate(
+    suite: PathLike,
+    retriever: Search | str | None = None,
+    *,
+    results: "Data | None" = None,
+    base_ref: str | None = None,
+    id_field: str | None = None,
+) -> GateResult:
+    """Check a retriever, or these results, against the baseline. Bad input is the verdict `invalid`."""
+    from harness.jobs import gating
+    from harness.jobs.replaying import Candidate
+
+    return GateResult(
+        gating.gate(suite, Candidate([] if results is None else [results], retriever, id_field), base_ref)
+    )
 
 
 def _listed(metrics: str | Sequence[object] | None) -> list[str]:

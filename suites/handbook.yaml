@@ -11,3 +11,12 @@ rubric: >
 
 # For your own search(query, k): {type: python, target: "app.search:search"}
 retriever: {type: bm25, chunk_size: 500}
+
+# Besides these rules, precision, recall and NDCG at k may each fall by at most 0.02.
+gate:
+  baseline: ../reports/baselines/handbook.jsonl
+  metrics:
+    recall@k: {min: 0.6}
+    context_chars@k: {max: 2000}
+  must_pass: [critical]
+  max_lost: 3

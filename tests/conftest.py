@@ -52,6 +52,7 @@ class Outcome:
 def write(tmp_path, monkeypatch):
     """Moves into an empty folder, and writes text, bytes or JSON Lines there."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
 
     def write(name, content):
         if isinstance(content, list):

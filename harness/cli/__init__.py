@@ -22,7 +22,9 @@ def main() -> None:
     except InputError as error:
         tell(f"error: {error}")
         sys.exit(2)
-    except Exception:
+    except SystemExit:
+        raise
+    except BaseException:  # A panic in Polars is no Exception, and Python would exit 1 for it.
         traceback.print_exc()
         print(
             "error: this is a fault in retrieval-harness. Please report it with the lines above.",

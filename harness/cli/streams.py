@@ -9,7 +9,8 @@ from time import monotonic
 from typing import TextIO
 
 from harness.errors import InputError, Interrupted
-from harness.report.terminal import Screen, printable
+from harness.report.page import printable
+from harness.report.terminal import Screen
 
 # A log or a pipe has no edge, but a report still needs one.
 _WIDTH_OFF_SCREEN = 120

@@ -21,6 +21,7 @@ from harness.runs import Batch, Reader, Run, StartOver
 # The newest version of saved runs; see docs/files.md.
 SCHEMA = 1
 DEEPER = "deeper_results"
+BASELINE_KIND = "retrieval-harness baseline"
 RESULTS = (
     "results",
     "retrieved",
@@ -75,6 +76,8 @@ def _read_one(given: object, id_field: str | None) -> Run:
 def from_records(content: RecordBlocks, id_field: str | None) -> Run:
     """A record is a query with its list of results, or else one row of a table."""
     name, first = content.origin.name, next(iter(content.read()))
+    if first.items[0].get("kind") == BASELINE_KIND:
+        return from_records(_below_header(content, first.items[0].get("k")), None)
     keys = first.keys()
     listed = [key for key in keys if is_named(key, RESULTS)]
     if not listed and (
@@ -92,6 +95,21 @@ def from_records(content: RecordBlocks, id_field: str | None) -> Run:
         Run(name, (reader([DEEPER]),)) if DEEPER in keys else None,
         other_fields=partial(_fields_of_lists, first.values(listed[0]) if listed else []),
     )
+
+
+def _below_header(baseline: RecordBlocks, k: object) -> RecordBlocks:
+    """A baseline is a run too: its header gives k, and its other lines the results."""
+
+    def read() -> Iterator[Records]:
+        for index, block in enumerate(baseline.read()):
+            start = 0 if index else 1
+            yield Records(
+                block.origin, block.numbers[start:], [{**item, "top_k": k} for item in block.items[start:]]
+            )
+
+    if not any(block.items for block in read()):
+        raise baseline.origin.error("it holds no results", hint="Write it again with `harness accept`.")
+    return RecordBlocks(baseline.origin, lambda: (block for block in read() if block.items))
 
 
 def _fields_of_lists(rankings: Iterable[object]) -> dict[str, list[str]]:

@@ -11,7 +11,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from io import BufferedReader
+from io import BufferedReader, BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,12 +24,15 @@ HEAD_BYTES = 1 << 16
 
 
 class Source:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], content: bytes | None = None) -> None:
+        """With `content`, the path is only its name."""
         self.path = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on an unknown user)
         self.origin = Origin("standard input" if path == STDIN else str(path))
         self.suffix = Path(self.path.name.lower().removesuffix(".gz")).suffix
         with self._explaining_failures():
-            if path == STDIN:
+            if content is not None:
+                self._spool(BytesIO(content))
+            elif path == STDIN:
                 self._spool(sys.stdin.buffer)
             elif not self.path.is_file():
                 with self.path.open("rb") as pipe:

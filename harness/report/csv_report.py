@@ -16,11 +16,13 @@ _COLUMNS = {
 
 
 def render(scores: Scores, *, per_query: bool = False) -> str:
-    table = rows.per_query(scores) if per_query else _summary(scores)
-    table = table.with_columns(pl.col(pl.List(pl.String)).list.join("; ").replace("", None))
-    return table.with_columns(
-        _as_text(name) for name, dtype in table.schema.items() if dtype == pl.String
-    ).write_csv()
+    return spreadsheet_safe(rows.per_query(scores) if per_query else _summary(scores)).write_csv()
+
+
+def spreadsheet_safe(table: pl.DataFrame) -> pl.DataFrame:
+    joined = pl.col(pl.List(pl.String), pl.List(pl.Null)).cast(pl.List(pl.String)).list.join("; ")
+    table = table.with_columns(joined.replace("", None))
+    return table.with_columns(_as_text(name) for name, dtype in table.schema.items() if dtype == pl.String)
 
 
 def _summary(scores: Scores) -> pl.DataFrame:

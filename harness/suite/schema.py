@@ -1,11 +1,13 @@
 """What a suite file may say. Unknown keys and wrong types are errors."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from harness.errors import InputError
 from harness.scoring.measures import MAX_K, parse_measures
+
+LATENCY = "latency_p95_ms"
 
 Count = Annotated[int, Field(ge=1, le=MAX_K)]
 Name = Annotated[str, Field(min_length=1)]
@@ -18,17 +20,17 @@ class Strict(BaseModel):
 class PythonSettings(Strict):
     type: Literal["python"]
     target: Name = Field(description="module:name of a function search(query, k)")
-    id_field: Name | None = Field(None, description="dotted path to each result's id")
+    id_field: Name | None = Field(default=None, description="dotted path to each result's id")
 
 
 class Bm25Settings(Strict):
     type: Literal["bm25"]
     chunk_size: Count | None = Field(
-        None, description="most characters in a chunk; without it, whole documents"
+        default=None, description="most characters in a chunk; without it, whole documents"
     )
-    chunk_overlap: int = Field(0, ge=0)
-    k1: float = Field(1.2, ge=0)
-    b: float = Field(0.75, ge=0, le=1)
+    chunk_overlap: int = Field(default=0, ge=0)
+    k1: float = Field(default=1.2, ge=0)
+    b: float = Field(default=0.75, ge=0, le=1)
 
     @model_validator(mode="after")
     def _overlap_fits(self) -> Self:
@@ -40,21 +42,79 @@ class Bm25Settings(Strict):
 RetrieverSettings = PythonSettings | Bm25Settings
 
 
+class Limits(Strict):
+    max_drop: float | None = Field(
+        default=None, ge=0, description="largest fall from the baseline, in the metric's units"
+    )
+    min: float | None = None
+    max: float | None = None
+
+
+def _known_metric(spelling: str) -> str:
+    try:
+        parse_measures([spelling] * (spelling != LATENCY))
+    except InputError as error:
+        latency = f"Latency is {LATENCY}. " * ("latency" in spelling.lower() or "p95" in spelling)
+        raise ValueError(latency or error.hint) from None
+    return spelling
+
+
+def _limits_fit(metrics: dict[str, Limits | None]) -> dict[str, Limits | None]:
+    for spelling, limits in metrics.items():
+        is_cost = spelling == LATENCY or any(
+            measure.metric.name in {"repeats", "context_chars"} for measure in parse_measures([spelling])
+        )
+        if limits and is_cost and limits.max_drop is not None:
+            raise ValueError(f"A fall in {spelling} is no harm; limit it with max")
+        if limits and limits.min is not None and limits.max is not None and limits.min > limits.max:
+            raise ValueError(f"The min of {spelling} is above its max")
+    return metrics
+
+
+MetricLimits = Annotated[
+    dict[Annotated[str, AfterValidator(_known_metric)], Limits | None], AfterValidator(_limits_fit)
+]
+
+
+class GateSettings(Strict):
+    baseline: Name | None = Field(default=None, description="by default, in reports/baselines/")
+    metrics: MetricLimits = {}
+    tags: dict[str, MetricLimits] = Field(default={}, description="limits on the queries that have a tag")
+    must_pass: list[Name] = Field(default=[], description="tags whose queries must each have a hit")
+    max_lost: int | None = Field(
+        default=None, ge=0, description="most queries that had a hit and now have none"
+    )
+    max_errors: int = Field(default=0, ge=0)
+    on_inconclusive: Literal["block", "pass"] = "block"
+
+    @field_validator("must_pass", mode="before")
+    @classmethod
+    def _listed_tags(cls, given: object) -> object:
+        return [given] if isinstance(given, str) else given
+
+
 class SuiteFile(Strict):
     version: Literal[1] = 1
     name: Name | None = None
-    k: Count | None = Field(None, description="chunks that the pipeline puts in its prompt")
-    depth: Count | None = Field(None, description="results to ask for in a second call, for cutoffs above k")
+    k: Count | None = Field(default=None, description="chunks that the pipeline puts in its prompt")
+    depth: Count | None = Field(
+        default=None, description="results to ask for in a second call, for cutoffs above k"
+    )
     labels: Name
     queries: Name | None = None
     corpus: Name | None = None
-    corpus_size: int | None = Field(None, ge=1)
+    corpus_size: int | None = Field(default=None, ge=1)
     rubric: str | None = None
-    min_grade: float = Field(1, ge=0)
-    min_coverage: float = Field(0.8, gt=0, le=1)
-    metrics: list[str] = Field([], description="what to report when the command names no metric")
-    retriever: RetrieverSettings | None = Field(None, discriminator="type")
-    gate: dict[str, Any] | None = Field(None, description="reserved for the pull-request gate")
+    min_grade: float = Field(default=1, ge=0)
+    min_coverage: float = Field(default=0.8, gt=0, le=1)
+    metrics: list[str] = Field(default=[], description="what to report when the command names no metric")
+    retriever: RetrieverSettings | None = Field(default=None, discriminator="type")
+    gate: GateSettings = GateSettings()
+
+    @field_validator("gate", mode="before")
+    @classmethod
+    def _blank_gate(cls, given: object) -> object:
+        return {} if given is None else given
 
     @field_validator("retriever", mode="before")
     @classmethod

@@ -1,6 +1,7 @@
 """A suite file with the labels and corpus that it names."""
 
 import os
+import shlex
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,7 @@ from harness.formats.corpus import read_corpus
 from harness.formats.labels import read_labels
 from harness.formats.source import Source, missing_file
 from harness.labels import Labels
+from harness.suite import content
 from harness.suite.schema import SuiteFile
 from harness.suite.yaml_file import read_yaml
 
@@ -43,10 +45,46 @@ class Suite:
         return self.path.with_suffix(".lock")
 
     @property
+    def k(self) -> int:
+        if self.file.k is None:
+            raise InputError(
+                "the suite sets no k",
+                place=str(self.path),
+                hint="Set k to the number of chunks in your prompt.",
+            )
+        return self.file.k
+
+    @property
+    def baseline_path(self) -> Path:
+        project = ".." if self.path.absolute().parent.name == "suites" else "."
+        return self._locate(self.file.gate.baseline or f"{project}/reports/baselines/{self.path.stem}.jsonl")
+
+    def command(self, name: str) -> str:
+        return f"harness {name} {shlex.quote(str(self.path))}"
+
+    @property
+    def accept_command(self) -> str:
+        return f'{self.command("accept")} --reason "..."'
+
+    @cached_property
+    def canonical(self) -> bytes:
+        """What its lock holds, if it is frozen and unchanged."""
+        return content.encode(self.file, self.labels)
+
+    @property
+    def has_corpus(self) -> bool:
+        return self._corpus_path is not None
+
+    @property
     def inputs(self) -> list[Path]:
         """Every file that belongs to the suite."""
         named = (self.file.labels, self.file.queries, self.file.corpus)
-        return [self.path, self.lock_path, *(self._locate(name) for name in named if name)]
+        return [
+            self.path,
+            self.lock_path,
+            self.baseline_path,
+            *(self._locate(name) for name in named if name),
+        ]
 
     @cached_property
     def labels(self) -> Labels:

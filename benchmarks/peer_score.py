@@ -1,4 +1,4 @@
-"""The same job done with pytrec_eval and its own readers: python peer.py RUN QRELS MEASURE..."""
+"""The same job done with pytrec_eval and its own readers: python peer_score.py RUN QRELS MEASURE..."""
 
 import json
 import sys

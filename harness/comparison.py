@@ -1,0 +1,227 @@
+"""Two runs on the same labels, query by query."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from harness.errors import Notice
+from harness.scoring.measures import Measure, lead_of
+from harness.scoring.metrics import METRICS
+from harness.scoring.scores import Scores
+from harness.significance import Sensitivity, Values, holm, paired_t, sign_flip
+from harness.stats import TOLERANCE, mean_interval
+
+DEFAULT_FALL = 0.02
+# These describe the labels, not a run, or would drown the differences.
+_NOT_NEWS = {"precision-ceiling", "recall-ceiling", "repeated-results", "unused-queries"}
+
+
+@dataclass(frozen=True)
+class Change:
+    """One metric from baseline to candidate, over all queries or those with a `tag`."""
+
+    metric: str
+    tag: str | None
+    queries: int
+    baseline: float
+    candidate: float
+    change: float
+    # The candidate's mean ceiling, for precision and recall.
+    ceiling: float | None
+    interval: tuple[float, float] | None
+    # Two-sided: the paired t test and the sign-flip test.
+    p: float | None
+    p_sign_flip: float
+    # The one-sided sign-flip test for a fall, which the gate uses.
+    p_fall: float
+    wins: int
+    losses: int
+    ties: int
+    p_holm: float | None = None
+    p_sign_flip_holm: float | None = None
+    smallest_fall: float | None = None
+    queries_needed: int | None = None
+
+
+def with_companions(measures: Sequence[Measure]) -> list[Measure]:
+    """A comparison also needs each query's hit and its share of judged results."""
+    return [*measures, _companion("hit_rate", measures), _companion("judged", measures)]
+
+
+def _companion(name: str, measures: Sequence[Measure]) -> Measure:
+    at_k = any(measure.cutoff == "k" for measure in measures)
+    return Measure(METRICS[name], "k" if at_k else (lead_of(measures) or measures[0]).cutoff)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Both sides were scored for `with_companions(asked)`, so the same queries count, in the same order."""
+
+    baseline: Scores
+    candidate: Scores
+    asked: Sequence[Measure]
+    _changes: dict[tuple[str, str | None], Change] = field(default_factory=dict, init=False)
+
+    @property
+    def k(self) -> int | None:
+        """None unless both sides have the same."""
+        return self.baseline.settings.k if self.baseline.settings.k == self.candidate.settings.k else None
+
+    @property
+    def measures(self) -> list[Measure]:
+        return list({measure.at(self.k): measure for measure in self.asked}.values())
+
+    @property
+    def lead(self) -> Measure:
+        return lead_of(self.asked) or self.asked[0]
+
+    @cached_property
+    def tagged(self) -> dict[str, pl.Series]:
+        """For each tag, the positions of its queries among those that count."""
+        rows = self.candidate.counted.select("tags").with_row_index().explode("tags").drop_nulls()
+        groups = rows.group_by("tags").agg("index").sort("tags")
+        return dict(zip(groups["tags"], groups["index"], strict=True))
+
+    def column(self, scores: Scores, name: str, tag: str | None = None) -> pl.Series:
+        return scores.counted[name] if tag is None else scores.counted[name].gather(self.tagged[tag])
+
+    def values(self, measure: Measure, tag: str | None = None) -> tuple[Values, Values]:
+        before, after = (
+            self.column(side, measure.at(side.settings.k).key, tag).to_numpy()
+            for side in (self.baseline, self.candidate)
+        )
+        return before, after
+
+    def differences(self, measure: Measure, tag: str | None = None) -> Values:
+        before, after = self.values(measure, tag)
+        return np.where(np.abs(after - before) > TOLERANCE, after - before, 0.0)
+
+    def change(self, measure: Measure, tag: str | None = None) -> Change:
+        key = measure.at(self.k).key
+        if (key, tag) not in self._changes:
+            (before, after), differences = self.values(measure, tag), self.differences(measure, tag)
+            size, mean = len(differences), float(differences.mean())
+            p_fall, p_either = sign_flip(differences)
+            ceiling = measure.at(self.candidate.settings.k).ceiling_key
+            self._changes[key, tag] = Change(
+                metric=key,
+                tag=tag,
+                queries=size,
+                baseline=float(before.mean()),
+                candidate=float(after.mean()),
+                change=mean,
+                ceiling=float(self.column(self.candidate, ceiling, tag).to_numpy().mean())
+                if ceiling
+                else None,
+                interval=mean_interval(mean, float(differences.std(ddof=1)) if size > 1 else None, size),
+                p=paired_t(differences),
+                p_sign_flip=p_either,
+                p_fall=p_fall,
+                wins=int((differences > 0).sum()),
+                losses=int((differences < 0).sum()),
+                ties=int((differences == 0).sum()),
+            )
+        return self._changes[key, tag]
+
+    @property
+    def judged(self) -> Change:
+        return self.change(_companion("judged", self.asked))
+
+    @cached_property
+    def hits(self) -> tuple[Values, Values]:
+        return self.values(_companion("hit_rate", self.asked))
+
+    @property
+    def lost(self) -> pl.Series:
+        """The positions of the queries that had a hit and now have none."""
+        return self.moved.head(int((self.hits[0] > self.hits[1]).sum()))
+
+    @cached_property
+    def moved(self) -> pl.Series:
+        """The positions of the queries on which any metric of quality changed: lost ones, then by how far."""
+        quality = [measure for measure in self.asked if measure.metric.is_quality] or self.asked
+        lost = self.hits[0] > self.hits[1]
+        changed = np.flatnonzero(np.any([lost, *map(self.differences, quality)], axis=0))
+        lead = self.differences(self.lead)[changed]
+        return pl.Series(changed[np.lexsort((lead, -np.abs(lead), ~lost[changed]))])
+
+    def describe(self, positions: pl.Series) -> pl.DataFrame:
+        """These queries with the lead metric on each side, and the ids under `expected`, `was` and `now`."""
+        before, after = (
+            side.with_evidence(side.counted[positions]) for side in (self.baseline, self.candidate)
+        )
+        values = [pl.Series(side).gather(positions) for side in self.values(self.lead)]
+        return after.select(
+            "query_id",
+            "query",
+            "status",
+            metric=pl.lit(self.lead.at(self.k).key),
+            baseline=values[0],
+            candidate=values[1],
+            lost=pl.Series(self.hits[0] > self.hits[1]).gather(positions),
+            expected="expected",
+            was=before["got"],
+            now="got",
+        )
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One candidate against the baseline, with p values corrected across all candidates."""
+
+    pair: Pair
+    changes: list[Change]
+    slices: list[Change]
+    # The fall that `queries_needed` is for.
+    fall: float
+
+
+def compare(pairs: Sequence[Pair], fall: float = DEFAULT_FALL, tests: int | None = None) -> list[Comparison]:
+    """Overall changes are one family for Holm's correction, and slices another.
+
+    `tests` is the family's size for the smallest detectable fall, if it is not the overall changes.
+    """
+    tests = tests or sum(len(pair.measures) for pair in pairs)
+
+    def sized(pair: Pair, measure: Measure, tag: str | None) -> Change:
+        change = pair.change(measure, tag)
+        if not measure.metric.is_quality:
+            return change
+        sensitivity = Sensitivity(pair.values(measure, tag)[0], pair.differences(measure, tag), tests)
+        return replace(
+            change, smallest_fall=sensitivity.smallest_fall, queries_needed=sensitivity.queries_needed(fall)
+        )
+
+    overall = _corrected([[sized(pair, measure, None) for measure in pair.measures] for pair in pairs])
+    slices = _corrected(
+        [[sized(pair, measure, tag) for tag in pair.tagged for measure in pair.measures] for pair in pairs]
+    )
+    return [Comparison(*parts, fall) for parts in zip(pairs, overall, slices, strict=True)]
+
+
+def _corrected(groups: list[list[Change]]) -> list[list[Change]]:
+    family = [change for group in groups for change in group]
+    by_t, by_flip = iter(holm([each.p for each in family])), iter(holm([each.p_sign_flip for each in family]))
+    return [
+        [replace(each, p_holm=next(by_t), p_sign_flip_holm=next(by_flip)) for each in group]
+        for group in groups
+    ]
+
+
+def review(pairs: Sequence[Pair]) -> Iterator[Notice]:
+    """Each run's own warnings under its name, or once if all runs share them."""
+    runs = [pairs[0].baseline, *(pair.candidate for pair in pairs)]
+    if len({run.settings.k for run in runs}) > 1:
+        each = ", ".join(f"{run.name} at {run.settings.k or 'its top_k'}" for run in runs)
+        yield Notice("different-k", f"Each run is scored at its own k: {each}.")
+    for run in runs:
+        for notice in run.notices:
+            if notice.code in _NOT_NEWS:
+                continue
+            if not all(notice in other.notices for other in runs):
+                yield Notice(notice.code, f"{run.name}: {notice.message}")
+            elif run is runs[0]:
+                yield notice

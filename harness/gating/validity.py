@@ -1,0 +1,120 @@
+"""Whether a baseline can stand beside a candidate at all. Each fault makes the gate `invalid`."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+import polars as pl
+
+from harness.errors import InputError
+from harness.formats.results import DEEPER
+from harness.phrases import count, some
+from harness.runs import Run
+from harness.scoring.measures import Measure
+from harness.scoring.scores import Scores
+from harness.suite import lock
+from harness.suite.baseline import Baseline
+from harness.suite.content import Entry
+from harness.suite.suite import Suite
+
+
+def needs_accept(suite: Suite, problem: str) -> InputError:
+    return InputError(
+        problem, place=str(suite.path), hint=f"Make a new baseline with: {suite.accept_command}"
+    )
+
+
+def check_coverage(suite: Suite, baseline: Baseline) -> None:
+    """The baseline must have asked the same questions, for the same k."""
+    if baseline.header.k != suite.file.k:
+        raise needs_accept(
+            suite, f"k is {suite.file.k}, but the baseline was accepted at {baseline.header.k}"
+        )
+    asked = {line["query_id"]: line.get("query") for line in baseline.lines}
+    scored = [query for query in lock.entries(suite)[1] if relevant_ids(query, suite.file.min_grade)]
+    check_answered(suite, [query["query_id"] for query in scored if query["query_id"] not in asked])
+    reworded = [
+        query["query_id"]
+        for query in scored
+        if query["query"] and asked[query["query_id"]] not in (None, query["query"])
+    ]
+    if reworded:
+        raise needs_accept(
+            suite,
+            f"the baseline answers another wording of {count(len(reworded), 'query')}: {some(reworded)}",
+        )
+
+
+def check_answered(suite: Suite, absent: Collection[str] | pl.Series) -> None:
+    if len(absent):
+        raise needs_accept(
+            suite, f"the baseline lacks {count(len(absent), 'query')} of the suite: {some(absent)}"
+        )
+
+
+def relevant_ids(query: Entry, min_grade: float) -> list[str]:
+    labels = [] if query["unanswerable"] else query["labels"]
+    return list(dict.fromkeys(label["doc_id"] for label in labels if label["grade"] >= min_grade))
+
+
+def asked_depth(suite: Suite, run: Run, scores: Scores) -> int | None:
+    """How many results the retriever was asked for, if the run records that. It must have been k."""
+    recorded = scores.rows["top_k"].drop_nulls()
+    if (other := recorded.filter(recorded != suite.file.k)).len():
+        raise InputError(
+            f"these results were retrieved with top_k {other[0]}, but the suite's k is {suite.file.k}",
+            place=run.name,
+            hint="Retrieve them again at the suite's k, or change k, freeze and accept.",
+        )
+    if recorded.is_empty():
+        return None
+    return suite.file.depth if run.deeper else suite.file.k
+
+
+def check_depth(
+    suite: Suite, baseline: Baseline, measures: Iterable[Measure], candidate_depth: int | None
+) -> None:
+    depth = baseline.header.depth
+    for measure in measures:
+        needed = measure.at(suite.file.k).cutoff or candidate_depth
+        if depth is not None and (not isinstance(needed, int) or needed > depth):
+            raise needs_accept(
+                suite, f"{measure.key} needs longer lists than the baseline's, which end at {depth}"
+            )
+
+
+def list_changes(baseline: Baseline, today: Mapping[str, str | None]) -> list[str]:
+    """Which of retriever, corpus and labels differ from when the baseline was accepted."""
+    return [
+        name for name in ("retriever", "corpus", "labels") if baseline.header.digests[name] != today[name]
+    ]
+
+
+def check_labels(suite: Suite, baseline: Baseline, candidate: Scores, changed: list[str]) -> None:
+    """If ids changed meaning, the baseline would miss the new labels, and any candidate would beat it."""
+    if "labels" not in changed:
+        return
+    today = {query["query_id"]: query for query in lock.entries(suite)[1]}
+    rewritten, vanished = [], set()
+    for line in baseline.lines:
+        if query := today.get(line["query_id"]):
+            gone = set(line["relevant"]) - {label["doc_id"] for label in query["labels"]}
+            if gone and set(relevant_ids(query, suite.file.min_grade)) - set(line["relevant"]):
+                rewritten.append(line["query_id"])
+                vanished |= gone & _returned_ids(line)
+    # Chunking done in a team's own code is in no digest, but it shows: the old ids stop coming back.
+    ids = candidate.slots.select(pl.col("^(doc_)?id$"))
+    renamed = vanished and not any(column.is_in(vanished).any() for column in ids)
+    if rewritten and (renamed or len(changed) > 1):
+        raise needs_accept(
+            suite,
+            f"the labels of {count(len(rewritten), 'query')} ({some(rewritten)}) were rewritten "
+            "along with the corpus or retriever, so the baseline's ids may mean something else now",
+        )
+
+
+def _returned_ids(line: Entry) -> set[str]:
+    results = [result for key in ("results", DEEPER) for result in line.get(key, [])]
+    return {
+        each
+        for result in results
+        for each in ([result] if isinstance(result, str) else [result["id"], result.get("doc_id")])
+    }

@@ -1,0 +1,74 @@
+"""Settles what a run is scored against: labels, with the caller's options over the suite's."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from harness.formats import beir
+from harness.formats.corpus import read_corpus
+from harness.formats.labels import read_labels
+from harness.labels import Labels
+from harness.runs import Run
+from harness.scoring.engine import score
+from harness.scoring.measures import Measure, parse_measures
+from harness.scoring.scores import Scores, SuiteInfo
+from harness.scoring.settings import Settings
+
+if TYPE_CHECKING:
+    from harness.suite.suite import Suite
+
+Search = Callable[[str, int], Any]
+
+
+@dataclass(frozen=True)
+class Options:
+    k: int | None = None
+    metrics: Sequence[str] = ()
+    min_grade: float | None = None
+    no_relevant: str = "skip"
+    corpus_size: int | None = None
+    k_source: str = "--k"
+
+
+@dataclass(frozen=True)
+class Scorer:
+    labels: Labels
+    settings: Settings
+    suite: SuiteInfo | None = None
+
+    def score(self, run: Run, **changes: Any) -> Scores:
+        """`changes` are to the settings."""
+        return replace(score(run, self.labels, replace(self.settings, **changes)), suite=self.suite)
+
+
+def for_labels(labels: object, queries: object, options: Options) -> Scorer:
+    measures = parse_measures(options.metrics)
+    folder = beir.as_folder(labels)
+    if folder and has_lift(measures) and options.corpus_size is None and beir.part(folder, "corpus.jsonl"):
+        options = replace(options, corpus_size=read_corpus(folder).height)
+    settings = _settings(measures, options)
+    return Scorer(read_labels(labels, queries), settings)
+
+
+def for_suite(suite: "Suite", options: Options) -> Scorer:
+    from harness.suite.lock import verify
+
+    measures = parse_measures(options.metrics or suite.file.metrics)
+    frozen = verify(suite)
+    if options.k is None:
+        options = replace(options, k=suite.file.k, k_source="the suite")
+    if options.min_grade is None:
+        options = replace(options, min_grade=suite.file.min_grade)
+    if options.corpus_size is None:
+        options = replace(options, corpus_size=suite.corpus_size(needed=has_lift(measures)))
+    return Scorer(suite.labels, _settings(measures, options), SuiteInfo(suite.name, frozen))
+
+
+def has_lift(measures: list[Measure]) -> bool:
+    return any(measure.metric.name == "lift" for measure in measures)
+
+
+def _settings(measures: list[Measure], options: Options) -> Settings:
+    k_source = None if options.k is None else options.k_source
+    min_grade = 1 if options.min_grade is None else options.min_grade
+    return Settings(measures, options.k, k_source, min_grade, options.no_relevant, options.corpus_size)

@@ -1,0 +1,125 @@
+"""What the Python API returns."""
+
+import json
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from harness.errors import Notice
+from harness.formats.frames import to_pandas
+from harness.report import reports, rows
+from harness.report.reports import Detail, Report
+from harness.report.terminal import Screen
+from harness.scoring.measures import parse_measures
+from harness.scoring.scores import Scores, Slice, Summary
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from harness.comparison import Change, Comparison
+    from harness.gating.verdict import Verdict
+
+
+class _Reported(ABC):
+    @abstractmethod
+    def _report(self, detail: Detail) -> Report: ...
+
+    @property
+    def warnings(self) -> list[Notice]:
+        return list(self._report(Detail()).notices)
+
+    def to_dict(self, *, per_query: bool = False) -> dict[str, Any]:
+        """The JSON report."""
+        return dict(json.loads(self._report(Detail(per_query)).render("json")))
+
+    def to_markdown(self) -> str:
+        return self._report(Detail()).render("markdown")
+
+    def __repr__(self) -> str:
+        return self._report(Detail()).render("table", Screen(100)).rstrip()
+
+
+class Evaluation(_Reported):
+    """The scores of one run. Printing it gives the terminal report."""
+
+    def __init__(self, scores: Scores) -> None:
+        self._scores = scores
+
+    @property
+    def k(self) -> int | None:
+        """None where it was not needed, or varies by query."""
+        return self._scores.settings.k
+
+    @property
+    def means(self) -> dict[str, float]:
+        return {key: summary.mean for key, summary in self.metrics.items()}
+
+    @property
+    def metrics(self) -> dict[str, Summary]:
+        """Each metric's mean, ceiling, 95% interval and micro mean."""
+        return dict(self._scores.metrics)
+
+    @property
+    def slices(self) -> dict[str, Slice]:
+        """The same for each tag."""
+        return dict(self._scores.slices)
+
+    @property
+    def queries(self) -> dict[str, int]:
+        """How many queries there are in total, and with each status."""
+        return dict(self._scores.counts)
+
+    @cached_property
+    def per_query(self) -> "pd.DataFrame":
+        """A row for each query, with its status, scores, ceilings, and the ids expected and got."""
+        return to_pandas(rows.per_query(self._scores))
+
+    def __getitem__(self, metric: str) -> float:
+        """A metric's mean, by any of its spellings."""
+        key = parse_measures([metric])[0].at(self.k).key
+        if key not in self.metrics:
+            raise KeyError(f"{key} was not computed; there are {', '.join(self.metrics)}")
+        return self.metrics[key].mean
+
+    def _report(self, detail: Detail) -> Report:
+        return reports.of_scores(self._scores, detail)
+
+
+class Comparisons(_Reported):
+    """Each candidate against the baseline."""
+
+    def __init__(self, comparisons: "list[Comparison]") -> None:
+        self._comparisons = comparisons
+
+    @property
+    def changes(self) -> "dict[str, dict[str, Change]]":
+        """By candidate, then by metric: the change, its interval, p values, and wins, losses and ties."""
+        return {
+            each.pair.candidate.name: {change.metric: change for change in each.changes}
+            for each in self._comparisons
+        }
+
+    def _report(self, detail: Detail) -> Report:
+        return reports.of_comparisons(self._comparisons, detail)
+
+
+class GateResult(_Reported):
+    """The gate's verdict. It is true unless it blocks, so `assert harness.gate(...)` does what it says."""
+
+    def __init__(self, verdict: "Verdict") -> None:
+        self._verdict = verdict
+
+    @property
+    def verdict(self) -> str:
+        """pass, fail, invalid or inconclusive."""
+        return self._verdict.status
+
+    @property
+    def exit_code(self) -> int:
+        return self._verdict.exit_code
+
+    def __bool__(self) -> bool:
+        return self.exit_code == 0
+
+    def _report(self, detail: Detail) -> Report:
+        return reports.of_verdict(self._verdict, detail)

@@ -1,0 +1,79 @@
+"""A report for people, before it is laid out for a terminal or as Markdown.
+
+Any text here may be a user's, except a heading's `title` and a grid's header.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from harness.errors import Notice
+
+# Control and direction characters in users' text could move the cursor or reorder the line.
+CONTROL = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]"
+
+
+@dataclass(frozen=True)
+class Heading:
+    title: str
+    detail: str = ""
+    # Whether a terminal leaves a blank line above it.
+    spaced: bool = True
+
+
+@dataclass(frozen=True)
+class Prose:
+    """Wrapped to the width."""
+
+    text: str
+    is_warning: bool = False
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Each stays on one line: clipped to the width, or else left to overflow."""
+
+    lines: Sequence[str]
+    clipped: bool = True
+
+
+@dataclass(frozen=True)
+class Grid:
+    rows: Sequence[Sequence[str]]
+
+    @property
+    def columns(self) -> list[list[str]]:
+        """The first row is the header. Columns with no values are left out."""
+        return [list(map(printable, column)) for column in zip(*self.rows, strict=True) if any(column[1:])]
+
+
+Block = Heading | Prose | Lines | Grid
+Page = list[Block]
+
+
+def printable(text: str) -> str:
+    return re.sub(CONTROL, " ", text)
+
+
+def number(value: float | None, sign: str = "") -> str:
+    if value is None:
+        return ""
+    return f"{value:{sign},.0f}" if abs(value) >= 100 else f"{value:{sign}z.4f}"
+
+
+def name_query(row: Mapping[str, Any]) -> str:
+    return (
+        f"{row['query_id']}  {row['query']}"
+        if row["query"] not in (None, row["query_id"])
+        else str(row["query_id"])
+    )
+
+
+def list_ids(ids: Sequence[str], why_none: str = "empty") -> str:
+    """More than any screen is wide."""
+    return ", ".join(ids[:50]) or f"nothing ({why_none})"
+
+
+def warnings(notices: Sequence[Notice]) -> Page:
+    return [Prose(f"! {notice.message}", is_warning=True) for notice in notices]

@@ -1,0 +1,92 @@
+"""Each kind of result in each format."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from harness.errors import Notice
+from harness.report import csv_report, json_report, markdown, scores_page
+from harness.report.page import Page
+from harness.report.terminal import Screen
+from harness.scoring.scores import Scores
+
+if TYPE_CHECKING:
+    from harness.comparison import Comparison
+    from harness.gating.verdict import Verdict
+
+# How many queries a report for people shows.
+_ON_SCREEN, _IN_MARKDOWN = 3, 10
+
+
+@dataclass(frozen=True)
+class Detail:
+    per_query: bool = False
+    by_tag: bool = False
+
+
+@dataclass(frozen=True)
+class Report:
+    # Takes the number of queries to show.
+    page: Callable[[int], Page]
+    for_programs: Mapping[str, Callable[[], str]]
+    notices: Sequence[Notice]
+
+    def render(self, format: str, screen: Screen | None = None) -> str:
+        if format == "table":
+            return (screen or Screen(120)).render(self.page(_ON_SCREEN))
+        return (
+            markdown.render(self.page(_IN_MARKDOWN)) if format == "markdown" else self.for_programs[format]()
+        )
+
+
+def of_scores(scores: Scores, detail: Detail) -> Report:
+    return Report(
+        lambda most: scores_page.of_scores(scores, most, per_query=detail.per_query, by_tag=detail.by_tag),
+        {
+            "json": lambda: json_report.render(scores, per_query=detail.per_query),
+            "csv": lambda: csv_report.render(scores, per_query=detail.per_query),
+        },
+        scores.notices,
+    )
+
+
+def of_comparisons(comparisons: Sequence["Comparison"], detail: Detail) -> Report:
+    from harness.comparison import review
+    from harness.report import comparison_data as data
+    from harness.report import comparison_page
+
+    def csv() -> str:
+        report = data.of_comparisons(comparisons, per_query=detail.per_query)
+        return data.as_csv(report["moved"] if detail.per_query else report["comparisons"] + report["slices"])
+
+    return Report(
+        lambda most: comparison_page.of_comparisons(comparisons, _shown(most, detail), by_tag=detail.by_tag),
+        {
+            "json": lambda: data.as_json(data.of_comparisons(comparisons, per_query=detail.per_query)),
+            "csv": csv,
+        },
+        list(review([comparison.pair for comparison in comparisons])),
+    )
+
+
+def of_verdict(verdict: "Verdict", detail: Detail) -> Report:
+    from harness.report import comparison_data as data
+    from harness.report import comparison_page
+
+    def csv() -> str:
+        rules = data.of_verdict(verdict, per_query=False)["rules"]
+        return data.as_csv(rules or [{"rule": "valid", "status": "invalid", "message": str(verdict.problem)}])
+
+    return Report(
+        lambda most: comparison_page.of_verdict(verdict, _shown(most, detail), by_tag=detail.by_tag),
+        {
+            "json": lambda: data.as_json(data.of_verdict(verdict, per_query=detail.per_query)),
+            "csv": csv,
+            "junit": lambda: data.as_junit(verdict),
+        },
+        verdict.notices,
+    )
+
+
+def _shown(most: int, detail: Detail) -> int:
+    return 2**31 if detail.per_query else most

@@ -1,0 +1,116 @@
+"""One run's scores, for people: how good, against what ceiling, and what was worst or left out."""
+
+import polars as pl
+
+from harness.phrases import count
+from harness.report.page import CONTROL, Grid, Heading, Lines, Page, list_ids, name_query, number, warnings
+from harness.report.rows import per_query as per_query_rows
+from harness.report.terminal import Screen
+from harness.scoring.scores import STATUSES, Scores, Summary
+
+
+def of_scores(scores: Scores, most: int, *, per_query: bool, by_tag: bool) -> Page:
+    """`most` is how many of the worst queries to show."""
+    page: Page = [Heading("", _title(scores)), Grid(_metrics(scores))]
+    if by_tag and scores.slices:
+        page += [Heading("By tag"), Grid(_tags(scores))]
+    worst = _worst(scores, most)
+    page += [*worst, Heading("Scored", _accounts(scores), spaced=not worst)]
+    if len(scores.slices) > 1 and scores.lead and not by_tag:
+        page.append(Lines([_weakest_tags(scores)]))
+    page += warnings(scores.notices)
+    return [*page, Heading("Each query"), Lines(_per_query(scores), clipped=False)] if per_query else page
+
+
+def _title(scores: Scores) -> str:
+    settings, suite = scores.settings, scores.suite
+    against = f"{suite.name} ({'frozen' if suite.frozen else 'not frozen'})" if suite else scores.labels.name
+    parts = [f"{scores.name} on {against}"]
+    if settings.k_source:
+        parts.append(f"k {f'= {settings.k}' if settings.k else 'varies,'} from {settings.k_source}")
+    if settings.min_grade != 1:
+        parts.append(f"relevant from grade {settings.min_grade:g}")
+    return "; ".join(parts)
+
+
+def _span(ends: tuple[float, float] | None) -> str:
+    return f"{number(ends[0])}-{number(ends[1])}" if ends else ""
+
+
+def _metrics(scores: Scores) -> list[list[str]]:
+    def row(key: str, each: Summary) -> list[str]:
+        prevalence = "" if each.prevalence is None else f"{each.prevalence:.3g}"
+        mean, ceiling, micro = map(number, (each.mean, each.ceiling, each.micro))
+        return [key, mean, ceiling, _span(each.interval), micro, _span(each.tie_range), prevalence]
+
+    header = ["metric", "mean", "ceiling", "95% interval", "micro", "range of ties", "prevalence"]
+    return [header, *(row(key, summary) for key, summary in scores.metrics.items())]
+
+
+def _tags(scores: Scores) -> list[list[str]]:
+    def cell(each: Summary) -> str:
+        return number(each.mean) + (f"/{each.ceiling:.2f}" if each.ceiling is not None else "")
+
+    return [
+        ["tag", "queries", *scores.metrics],
+        *(
+            [tag, f"{part.queries:,}", *map(cell, part.metrics.values())]
+            for tag, part in scores.slices.items()
+        ),
+    ]
+
+
+def _weakest_tags(scores: Scores) -> str:
+    key = scores.lead.key if scores.lead else ""
+    means = sorted((part.metrics[key].mean, tag) for tag, part in scores.slices.items())
+    return f"Weakest tags by {key}: " + ", ".join(f"{tag} {mean:.2f}" for mean, tag in means[:3])
+
+
+def _worst(scores: Scores, most: int) -> Page:
+    worst = scores.worst(most)
+    if worst.is_empty() or not scores.lead:
+        return []
+    lines = []
+    for row in worst.iter_rows(named=True):
+        lines += [
+            f"{row[scores.lead.key]:.4f}  {name_query(row)}",
+            f"  expected  {list_ids(row['expected'])}",
+            f"  got       {list_ids(row['got'], row['error'] or row['status'])}",
+        ]
+    return [Heading("Worst queries by", scores.lead.key), Lines(lines)]
+
+
+def _accounts(scores: Scores) -> str:
+    counts = scores.counts
+    uncounted = ["unlabelled"] if scores.settings.no_relevant == "zero" else ["no_relevant", "unlabelled"]
+    scored = [
+        f"{counts[status]:,} {status}" for status in STATUSES if counts[status] and status not in uncounted
+    ]
+    left_out = []
+    for status in filter(counts.get, uncounted):
+        ids = [Screen(24).clip(each) for each in scores.with_status(status)["query_id"].head(3)]
+        left_out.append(f"{counts[status]:,} {status} ({', '.join(ids)}{', ...' * (counts[status] > 3)})")
+    text = f"{scores.counted.height:,} of {count(counts['total'], 'query')} ({', '.join(scored)})."
+    return f"{text} Left out: {', '.join(left_out)}." if left_out else text
+
+
+def _per_query(scores: Scores) -> list[str]:
+    """Laid out by Polars, as there may be a million lines."""
+    rows = per_query_rows(scores)
+    cells = {
+        "query_id": pl.col("query_id").str.replace_all(CONTROL, " "),
+        "status": pl.col("status"),
+        "R": pl.col("relevant"),
+    }
+    for measure in scores.measures:
+        cells[measure.key] = pl.col(measure.key).cast(pl.Decimal(None, 4)).cast(pl.String).fill_null("-")
+        if measure.ceiling_key:
+            ceiling = pl.col(measure.ceiling_key)
+            below = pl.when(ceiling < 1).then(
+                " (max " + ceiling.cast(pl.Decimal(None, 2)).cast(pl.String) + ")"
+            )
+            cells[measure.key] += below.fill_null("")
+    table = rows.select(**cells).cast(pl.String)
+    table = pl.concat([pl.DataFrame([table.columns], table.columns, orient="row"), table])
+    padded = pl.all().str.pad_end(pl.all().str.len_chars().max())
+    return table.select(pl.concat_str(padded, separator="  ").str.strip_chars_end()).to_series().to_list()

@@ -1,0 +1,110 @@
+"""A baseline: the rankings that were accepted, so that they can be scored afresh on today's labels.
+
+It is JSON Lines: a header, then one sorted line for each query, so that git shows a readable diff.
+"""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from harness.errors import InputError
+from harness.formats.detect import RecordBlocks
+from harness.formats.records import in_memory, read_json_lines
+from harness.formats.results import BASELINE_KIND, from_records
+from harness.formats.source import Source
+from harness.runs import Run
+from harness.suite import lock
+from harness.suite.suite import Suite
+
+SCHEMA = 1
+
+
+def digest(content: object) -> str:
+    return sha256(msgspec.json.encode(content, order="sorted")).hexdigest()[:16]
+
+
+def digests(suite: Suite) -> dict[str, str | None]:
+    """Of content, not of bytes. `suite` covers all that the lock does; `labels` only the labels."""
+    settings, queries = lock.entries(suite)
+    corpus = (
+        sha256(suite.corpus.sort("id").write_ndjson().encode()).hexdigest()[:16] if suite.has_corpus else None
+    )
+    retriever = suite.file.retriever
+    return {
+        "suite": digest([settings, queries]),
+        "labels": digest([settings["min_grade"], {query["query_id"]: query["labels"] for query in queries}]),
+        "corpus": corpus,
+        "retriever": digest(retriever.model_dump(exclude_defaults=True)) if retriever else None,
+    }
+
+
+@dataclass(frozen=True)
+class Header:
+    reason: str
+    k: int
+    # The most results that a query could have here; None if the lists are whole.
+    depth: int | None
+    digests: Mapping[str, str | None]
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A line has `query_id`, `results`, and as they were on acceptance the `query` and its `relevant` ids."""
+
+    header: Header
+    lines: Sequence[Mapping[str, Any]]
+
+    @cached_property
+    def checksum(self) -> str:
+        """Tells one acceptance from another, and either from an edit by hand."""
+        return digest([asdict(self.header), self.lines])
+
+    def encode(self) -> bytes:
+        first = {"schema": SCHEMA, "kind": BASELINE_KIND, **asdict(self.header), "checksum": self.checksum}
+        return "".join(f"{json.dumps(line, ensure_ascii=False)}\n" for line in (first, *self.lines)).encode()
+
+    def as_run(self) -> Run:
+        block = in_memory([{"kind": BASELINE_KIND, "k": self.header.k}, *self.lines], "the baseline")
+        return from_records(RecordBlocks(block.origin, lambda: [block]), None)
+
+
+def check_replaceable(source: Source) -> None:
+    """A damaged baseline may be replaced, but not a file of another kind or a newer format."""
+    if source.head.strip() and BASELINE_KIND.encode() not in source.head:
+        raise source.origin.error(
+            "this file is not a baseline", hint="Move it, or set gate.baseline to another path."
+        )
+    if found := re.match(rb'{"schema": (\d+)', source.head):
+        _check_schema(int(found[1]), source)
+
+
+def _check_schema(schema: int, source: Source) -> None:
+    if schema > SCHEMA:
+        raise source.origin.error(
+            f"the baseline has format {schema}, and the newest known here is {SCHEMA}",
+            1,
+            hint="Upgrade retrieval-harness.",
+        )
+
+
+def read_baseline(source: Source, accept: str) -> Baseline:
+    """`accept` is the command that would write it again."""
+    hint = f"Restore it from version control, or write it again with: {accept}"
+    try:
+        first, *lines = [item for block in read_json_lines(source) for item in block.items] or [{}]
+    except InputError as error:
+        raise InputError(f"the baseline is damaged: {error.message}", place=error.place, hint=hint) from None
+    if first.get("kind") != BASELINE_KIND or not isinstance(first.get("schema"), int):
+        raise source.origin.error("this is not a baseline", 1, hint=hint)
+    _check_schema(first["schema"], source)
+    header: dict[str, Any] = {field.name: first.get(field.name) for field in fields(Header)}
+    baseline = Baseline(Header(**header), lines)
+    if baseline.checksum != first.get("checksum"):
+        raise source.origin.error("the baseline was edited or merged by hand", hint=hint)
+    return baseline
