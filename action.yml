@@ -63,14 +63,11 @@ runs:
         resume=$(python -P -c "import secrets; print(secrets.token_hex())")
         echo "::stop-commands::$resume"
         if [ -n "$BASE_REF" ]; then
-          # History tells a new baseline from an old one. A full clone must not be made shallow.
+          # A full clone must not be made shallow. If the fetch fails, the checkout may have the ref already.
           fetch=(git fetch --quiet --no-tags)
-          if [ "$(git rev-parse --is-shallow-repository)" = true ]; then fetch+=(--depth=200); fi
-          if "${fetch[@]}" --end-of-options origin "$BASE_REF"; then
-            BASE_REF=$(git rev-parse --short FETCH_HEAD)
-          elif git show-ref --verify --quiet "refs/remotes/origin/$BASE_REF"; then
-            BASE_REF="origin/$BASE_REF"
-          fi
+          if [ "$(git rev-parse --is-shallow-repository)" = true ]; then fetch+=(--depth=1); fi
+          "${fetch[@]}" origin "+$BASE_REF:refs/remotes/origin/$BASE_REF" || true
+          if git show-ref --verify --quiet "refs/remotes/origin/$BASE_REF"; then BASE_REF="origin/$BASE_REF"; fi
           options+=("--base-ref=$BASE_REF")
         fi
         status=0
@@ -80,7 +77,8 @@ runs:
         verdict=invalid
         if [ -f "$reports/gate.json" ]; then
           verdict=$(python -P -c "import json, sys; print(json.load(sys.stdin)['verdict'])" < "$reports/gate.json")
-        elif [ "$status" = 0 ]; then
+        else
+          cat "$reports/gate.md" >> "$GITHUB_STEP_SUMMARY"
           status=2
         fi
         echo "verdict=$verdict" >> "$GITHUB_OUTPUT"

@@ -9,20 +9,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from harness.api import (
-        Comparisons,
-        Evaluation,
-        GateResult,
-        InputError,
-        Notice,
-        Slice,
-        Summary,
-        accept,
-        compare,
-        evaluate,
-        gate,
-        run_suite,
-    )
+    from harness.api import accept, compare, evaluate, gate, run_suite
+    from harness.errors import InputError, Notice
+    from harness.outcomes import Comparisons, Evaluation, GateResult
+    from harness.scoring.scores import Slice, Summary
 
 __all__ = [
     "Comparisons",
@@ -44,7 +34,8 @@ def __getattr__(name: str) -> object:
     """Loads the API on first use, so that the command can tune its own start-up."""
     if name not in __all__:
         raise AttributeError(f"module 'harness' has no attribute {name!r}")
-    return getattr(import_module("harness.api"), name)
+    modules = map(import_module, ("harness.errors", "harness.outcomes", "harness.api"))
+    return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 
 def __dir__() -> list[str]:

@@ -5,31 +5,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from harness.errors import InputError, Notice
+from harness.errors import InputError
 from harness.formats.output import check_writable
 from harness.formats.results import read_run
 from harness.jobs.scoring import Options, Search, for_labels, for_suite
 from harness.outcomes import Comparisons, Evaluation, GateResult
-from harness.scoring.scores import Slice, Summary
 
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
-
-__all__ = [
-    "Comparisons",
-    "Evaluation",
-    "GateResult",
-    "InputError",
-    "Notice",
-    "Slice",
-    "Summary",
-    "accept",
-    "compare",
-    "evaluate",
-    "gate",
-    "run_suite",
-]
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = (

@@ -74,9 +74,14 @@ class Pair:
     def measures(self) -> list[Measure]:
         return list({measure.at(self.k): measure for measure in self.asked}.values())
 
-    @property
+    @cached_property
     def lead(self) -> Measure:
-        return lead_of(self.asked) or self.asked[0]
+        """The measure to show queries by: the usual one, unless only others changed."""
+        return (
+            lead_of(each for each in self.asked if self.differences(each).any())
+            or lead_of(self.asked)
+            or self.asked[0]
+        )
 
     @cached_property
     def tagged(self) -> dict[str, pl.Series]:

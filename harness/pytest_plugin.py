@@ -4,6 +4,7 @@ It does not load itself, because many projects have their own package called `ha
 """
 
 from collections.abc import Iterator
+from contextlib import chdir
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,15 @@ from harness.gating.verdict import Verdict
 from harness.jobs import gating
 from harness.jobs.replaying import Candidate
 from harness.jobs.scoring import Search
+from harness.outcomes import Evaluation, GateResult
 from harness.report import comparison_page
+from harness.report.page import printable
 from harness.report.terminal import Screen
 from harness.suite.suite import Suite
 
 _QUERIES_SHOWN = 10
 _SCREEN = Screen(120)
+_VERDICTS = pytest.StashKey[list[Verdict]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -36,6 +40,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "retrieval: a rule of a retrieval suite's gate")
+    config.stash[_VERDICTS] = []
+    if (
+        config.args_source is config.ArgsSource.TESTPATHS
+    ):  # They would keep pytest from ever seeing the suites.
+        patterns = config.getini("harness_suites")
+        config.args += [str(path) for pattern in patterns for path in sorted(config.rootpath.glob(pattern))]
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
+    for verdict in config.stash[_VERDICTS]:
+        for notice in verdict.notices:
+            terminalreporter.write_line(printable(f"{verdict.suite}: {notice.message}"), yellow=True)
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "SuiteTests | None":
@@ -60,12 +76,12 @@ class SuiteTests(pytest.File):
 
     @cached_property
     def verdict(self) -> Verdict:
-        return gating.gate(self._shown_path, Candidate(), self._base_ref)
-
-    @property
-    def _shown_path(self) -> Path:
-        here = Path.cwd()
-        return self.path.relative_to(here) if self.path.is_relative_to(here) else self.path
+        root = self.config.rootpath
+        with chdir(root):  # The retriever is imported from the working directory.
+            path = self.path.relative_to(root) if self.path.is_relative_to(root) else self.path
+            verdict = gating.gate(path, Candidate(), self._base_ref)
+        self.config.stash[_VERDICTS].append(verdict)
+        return verdict
 
     @property
     def _base_ref(self) -> str | None:
@@ -101,15 +117,13 @@ class Retrieval:
 
     def evaluate(
         self, suite: api.PathLike, retriever: Search | str | None = None, **options: Any
-    ) -> api.Evaluation:
+    ) -> Evaluation:
         """As `harness.run_suite`. It prints the report, so that a failure shows the worst queries."""
         scores = api.run_suite(self._config.rootpath / suite, retriever, **options)
         print(scores)
         return scores
 
-    def gate(
-        self, suite: api.PathLike, retriever: Search | str | None = None, **options: Any
-    ) -> api.GateResult:
+    def gate(self, suite: api.PathLike, retriever: Search | str | None = None, **options: Any) -> GateResult:
         """As `harness.gate`, but the test fails if the verdict blocks."""
         options.setdefault("base_ref", self._config.getoption("harness_base_ref") or None)
         result = api.gate(self._config.rootpath / suite, retriever, **options)

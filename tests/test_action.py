@@ -152,7 +152,9 @@ def test_a_fork_gets_its_verdict_and_cannot_loosen_the_rules(job, github, write)
 
 def test_a_gate_that_dies_is_invalid_and_says_so(job, github, write):
     write("app.py", "import os\nos._exit(0)")
-    assert job()[:2] == (2, "invalid")
+    code, verdict, _, temp = job()
+    assert (code, verdict) == (2, "invalid")
+    assert "### INVALID" in (temp / "summary").read_text()
     assert "### INVALID" in github.comments[0]["body"]
 
 

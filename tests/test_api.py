@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+import harness
 from harness import InputError, evaluate
 
 RESULTS = {"query_id": [1, 1, 2, 2], "doc_id": [10, 20, 30, 40], "score": [0.1, 0.9, 0.8, 0.2]}
@@ -145,6 +146,10 @@ def test_per_query_is_a_pandas_frame():
     assert (first["precision@2"], first["precision@2_ceiling"]) == (0.5, 0.5)
     assert (first["expected"], first["got"], first["returned"]) == (["a"], ["x", "a"], 3)
     assert rows["recall@2"].mean() == 0.5
+
+
+def test_every_export_exists():
+    assert [getattr(harness, name).__name__ for name in harness.__all__] == harness.__all__
 
 
 def test_scoring_a_file_imports_nothing_heavy(write):

@@ -51,7 +51,7 @@ def test_loosening_the_rule_instead_still_fails(write, process):
     assert process(*GATE[:2]).code == 0
     outcome = process(*GATE)
     assert outcome.code == 1
-    assert "removes or alters 3 rules" in outcome.out
+    assert "drops 3 rules" in outcome.out
 
 
 def without_first_ten(text):
@@ -116,6 +116,50 @@ def test_a_branch_that_is_behind_carries_no_new_acceptance(write):
     git("checkout", "change")
     assert gate(10, None).verdict == "pass"
     assert gate(10).verdict == "fail"
+    assert "merge main" in repr(gate(10))
+
+
+def test_moving_the_suite_sheds_no_rule(write):
+    Path("eval").mkdir()
+    git("mv", "suites", "labels", "reports", "eval")
+    write("eval/suites/s.yaml", SUITE + "gate: {metrics: {precision@k: null, recall@k: null, ndcg@k: null}}")
+    assert harness.gate("eval/suites/s.yaml", results=answers(10), base_ref="main").verdict == "fail"
+
+
+def test_a_label_can_be_given_alternatives_but_not_merged_with_another(write, cli):
+    git("checkout", "main")
+    write("labels/l.csv", LABELS + "q00,missed\n")
+    cli("freeze", "suites/s.yaml")
+    commit()
+    write(
+        "labels/l.csv",
+        LABELS.replace("doc_id", "doc_id,group").replace("d00", "d00,g").replace("d01", "d01,g")
+        + "q00,missed,g\nq01,other,g\n",
+    )
+    cli("freeze", "suites/s.yaml")
+    assert gate(0).to_dict()["comparisons"][1]["candidate"] == 39.5 / 40
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("suites/s.yaml", SUITE + "gate: {max_lots: 1}"),
+        ("suites/s.yaml", SUITE + "gate: {must_pass: [critcal]}"),
+        ("reports/baselines/s.jsonl", "damaged"),
+    ],
+)
+def test_a_fault_on_the_base_does_not_block_its_repair(path, content, write):
+    git("checkout", "main")
+    write(path, content)
+    commit()
+    git("checkout", "change")
+    assert gate(0).verdict == "pass"
+    assert gate(10).verdict == "fail"
+
+
+def test_a_rule_that_will_fail_after_the_merge_is_pointed_out(write):
+    write("suites/s.yaml", SUITE + "gate: {must_pass: [critcal]}")
+    assert (gate(0).verdict, gate(0).warnings[0].code) == ("pass", "breaks-after-merge")
 
 
 def test_a_ref_without_the_suite_is_said_so():

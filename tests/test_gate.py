@@ -196,6 +196,22 @@ def test_labels_rewritten_for_new_chunks_need_a_new_baseline(project, write, cli
     assert "harness accept" in repr(result)
 
 
+def test_rewritten_labels_are_caught_when_the_old_ids_still_come_back(project, write, cli):
+    write("labels/l.csv", LABELS.replace(",d1", ",new1"))
+    cli("freeze", "suites/s.yaml")
+    assert "rewritten" in repr(gate(json.loads(json.dumps(answers()).replace('"d10', '"new10'))))
+
+
+def test_accepting_again_changes_nothing_and_a_change_is_shown(project, write, cli):
+    before = Path(BASELINE).read_bytes()
+    accept = ("accept", "suites/s.yaml", "--results", "r.jsonl", "--reason", "first")
+    write("r.jsonl", answers())
+    assert "already has" in cli(*accept).err
+    assert Path(BASELINE).read_bytes() == before
+    write("r.jsonl", answers(10))
+    assert "recall@2 1.0000 -> 0.7500" in cli(*accept).err
+
+
 def test_the_gate_says_what_changed(project, write):
     assert gate(answers()).to_dict()["changed"] == []
     write("labels/corpus.jsonl", [{"doc_id": "d00", "text": "new"}])

@@ -10,8 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import harness
-from harness.formats import results as results_format
-from harness.formats import source
+from harness.formats import result_tables, source
 from harness.scoring.measures import parse_measures
 from harness.scoring.metrics import METRICS
 
@@ -53,7 +52,7 @@ def test_agrees_with_pytrec_eval(tmp_path, monkeypatch, run, qrels, level, form,
         random.shuffle(rows)
     # Tiny blocks put every kind of boundary inside these small runs.
     monkeypatch.setattr(source, "BLOCK_BYTES", random.choice([1, 60, 10_000]))
-    monkeypatch.setattr(results_format, "BLOCK_ROWS", random.choice([1, 5, 10_000]))
+    monkeypatch.setattr(result_tables, "BLOCK_ROWS", random.choice([1, 5, 10_000]))
     path = tmp_path / "run"
     path.write_text("".join(f"{query} Q0 {doc} 0 {score} tag\n" for query, doc, score in rows), "utf-8")
     frame = pl.DataFrame(rows, ["query_id", "doc_id", "score"], orient="row")

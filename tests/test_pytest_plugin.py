@@ -37,6 +37,14 @@ def test_a_test_for_each_rule_and_one_replay(run_pytest, write):
     assert out.count("asked\n") == 40
 
 
+def test_testpaths_hide_no_suite_and_warnings_are_shown(run_pytest, write):
+    write("pytest.ini", "[pytest]\ntestpaths = tests\n"), write("tests/test_own.py", "def test_own(): pass")
+    write("suites/s.yaml", SUITE + "gate: {metrics: {recall@k: {max_drop: 1}}}")
+    out = run_pytest(*PLUGIN)
+    assert "5 passed" in out
+    assert "cannot fire" in out
+
+
 def test_a_suite_that_cannot_be_gated_fails(run_pytest, write):
     write("reports/baselines/s.jsonl", "")
     out = run_pytest(*PLUGIN)

@@ -132,7 +132,7 @@ def test_unanswerable_overrules_labels():
 
 
 def test_micro_means_ceilings_and_slices():
-    queries = [{"query_id": "q1", "tags": "narrow; all"}, {"query_id": "q2", "tags": ["all"]}]
+    queries = [{"query_id": "q1", "tags": "narrow; ALL"}, {"query_id": "q2", "tags": ["all"]}]
     result = evaluate(
         {"q1": ["a", "x"], "q2": ["a", "x"]}, {"q1": "a", "q2": list("abcd")}, 2, queries=queries
     )
@@ -174,6 +174,7 @@ def test_lift_comes_with_prevalence():
         ("FAQ-3", "faq-3", "letter case"),
         ("7.0", "7", "decimal point"),
         ("7", "7.0", "decimal point"),
+        ("cafe\u0301", "caf\u00e9", "Unicode form"),
         ("kb:faq-3", "faq-3", "prefix"),
         ("12", "doc12", "prefix"),
         ("faq-3#2", "faq-3", "parent's doc_id"),

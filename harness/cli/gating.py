@@ -14,6 +14,7 @@ from harness.cli.reporting import Destinations
 from harness.cli.streams import progress_line, reserve_stdout, tell
 from harness.errors import InputError
 from harness.formats.source import Source
+from harness.phrases import count
 from harness.report import reports
 from harness.report.reports import Detail
 
@@ -43,10 +44,16 @@ def accept(
         accepted = gating.accept(
             opened, Candidate(results or (), retriever, id_field, None, progress), reason
         )
-    means = ", ".join(
-        f"{key} {summary.mean:.4f}" for key, summary in list(accepted.scores.metrics.items())[:4]
-    )
-    tell(f"Accepted {means}.\nCommit {accepted.path} with your change.")
+    lines = [f"{key} {summary.mean:.4f}" for key, summary in list(accepted.scores.metrics.items())[:4]]
+    if not isinstance(old := accepted.against_old, str):
+        lines = [f"{each.metric} {each.baseline:.4f} -> {each.candidate:.4f}" for each in old.changes]
+        lines.append(f"{count(len(old.pair.lost), 'query')} lost")
+    if accepted.is_new:
+        tell("\n  ".join(["Accepted:", *lines]) + f"\nCommit {accepted.path} with your change.")
+    else:
+        tell(
+            "The baseline already has these rankings and this reason. To accept them anew, give a new reason."
+        )
     for outcome in accepted.broken:
         tell(f"warning: the gate will not pass even this run: {outcome.rule.name}: {outcome.message}")
     if not opened.lock_path.exists():

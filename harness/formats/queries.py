@@ -122,7 +122,10 @@ def describe_queries(ids: pl.Series, tables: Sequence[Table]) -> pl.DataFrame:
             second[LINE],
             hint="Give each query one id and one text.",
         )
-    tags = rows.select("query_id", "tags").explode("tags").drop_nulls().unique().sort("tags")
+    tags = rows.select("query_id", "tags").explode("tags").drop_nulls().unique()
+    # `Critical` and `critical` are one tag, or a rule on it would skip some queries. The usual spelling wins.
+    folded = pl.col("tags").str.normalize("NFKC").str.to_lowercase()
+    tags = tags.with_columns(pl.col("tags").mode().max().over(folded)).unique().sort("tags")
     unanswerable = rows.filter("unanswerable")["query_id"]
     return (
         queries.join(texts.select("query_id", "query"), on="query_id", how="left", maintain_order="left")

@@ -1,18 +1,25 @@
 """Reads results of any format as a `Run`."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any
 
 import polars as pl
 
-from harness.errors import Notice
 from harness.formats import answers, detect, records, trec
 from harness.formats.detect import Keyed, RecordBlocks
-from harness.formats.lists import SHAPE, BadResult, id_column, other_fields
+from harness.formats.lists import SHAPE, BadResult, id_column
 from harness.formats.ranking import ranked_batches
 from harness.formats.records import Records
+from harness.formats.result_tables import (
+    NAME_THE_QUERY,
+    RESULTS,
+    asked_queries,
+    fields_of_lists,
+    from_table,
+    read_errors,
+    unless_failed,
+)
 from harness.formats.source import Source
 from harness.formats.table import CHUNK_ID, DOC_ID, LINE, QUERY_ID, QUERY_TEXT, Table, is_named
 from harness.phrases import brief, some
@@ -22,21 +29,6 @@ from harness.runs import Batch, Reader, Run, StartOver
 SCHEMA = 1
 DEEPER = "deeper_results"
 BASELINE_KIND = "retrieval-harness baseline"
-RESULTS = (
-    "results",
-    "retrieved",
-    "retrieved_ids",
-    "retrieved_docs",
-    "retrieved_doc_ids",
-    "doc_ids",
-    "hits",
-    "ids",
-)
-RANK = ("rank", "position")
-SCORE = ("score", "similarity", "sim", "similarity_score", "relevance_score")
-SYSTEM = ("system", "run", "run_id", "run_name", "retriever", "model")
-BLOCK_ROWS = 200_000
-_NAME_THE_QUERY = "Name each result's query in query_id, or give its text in query."
 
 Batches = Iterator[Callable[[], Batch] | StartOver]
 
@@ -69,8 +61,8 @@ def _read_one(given: object, id_field: str | None) -> Run:
         return Run(name, (partial(ranked_batches, partial(trec.read_run, content), content.origin),))
     if isinstance(content, Keyed):
         reader = partial(_from_mapping, content, id_field)
-        return Run(name, (reader,), other_fields=partial(_fields_of_lists, content.entries.values()))
-    return _from_table(content, id_field) if isinstance(content, Table) else from_records(content, id_field)
+        return Run(name, (reader,), other_fields=partial(fields_of_lists, content.entries.values()))
+    return from_table(content, id_field) if isinstance(content, Table) else from_records(content, id_field)
 
 
 def from_records(content: RecordBlocks, id_field: str | None) -> Run:
@@ -84,7 +76,7 @@ def from_records(content: RecordBlocks, id_field: str | None) -> Run:
         not any(is_named(key, ["error"]) for key in keys)
         or any(is_named(key, (*DOC_ID, *CHUNK_ID)) for key in keys)
     ):
-        return _from_table(records.join_tables(content.read()), id_field)
+        return from_table(records.join_tables(content.read()), id_field)
 
     def reader(names: Sequence[str]) -> Reader:
         return lambda: chain.from_iterable(_from_lists(block, names, id_field) for block in content.read())
@@ -93,7 +85,7 @@ def from_records(content: RecordBlocks, id_field: str | None) -> Run:
         name,
         (reader(RESULTS),),
         Run(name, (reader([DEEPER]),)) if DEEPER in keys else None,
-        other_fields=partial(_fields_of_lists, first.values(listed[0]) if listed else []),
+        other_fields=partial(fields_of_lists, first.values(listed[0]) if listed else []),
     )
 
 
@@ -112,10 +104,6 @@ def _below_header(baseline: RecordBlocks, k: object) -> RecordBlocks:
     return RecordBlocks(baseline.origin, lambda: (block for block in read() if block.items))
 
 
-def _fields_of_lists(rankings: Iterable[object]) -> dict[str, list[str]]:
-    return other_fields(chain.from_iterable(each for each in rankings if isinstance(each, list | tuple)))
-
-
 def _from_mapping(content: Keyed, id_field: str | None) -> Batches:
     try:
         ids = id_column(list(content.entries))
@@ -129,9 +117,7 @@ def _from_lists(block: Records, names: Sequence[str], id_field: str | None) -> B
     keys = block.keys()
     about_query = (*QUERY_ID, *QUERY_TEXT, "id", "top_k", "schema", "error", "latency_ms")
     if not any(is_named(key, (*QUERY_ID, *QUERY_TEXT, "id")) for key in keys):
-        raise block.origin.error(
-            f"no query_id among {some(keys, 12)}", block.numbers[0], hint=_NAME_THE_QUERY
-        )
+        raise block.origin.error(f"no query_id among {some(keys, 12)}", block.numbers[0], hint=NAME_THE_QUERY)
     table = block.table(key for key in keys if is_named(key, about_query))
     if "schema" in keys and table.rows["schema"].dtype.is_integer():
         table.refuse(
@@ -144,161 +130,12 @@ def _from_lists(block: Records, names: Sequence[str], id_field: str | None) -> B
     key = Table(pl.DataFrame(schema=keys), block.origin).find(names)
     if "schema" in keys and id_field in block.values("id_field")[:1]:  # Its ids were taken from there.
         id_field = None
-    errors = _errors(table)
-    rankings = _unless_failed(block.values(key), errors)
+    errors = read_errors(table)
+    rankings = unless_failed(block.values(key), errors)
     table.refuse(
         pl.Series([each is None for each in rankings]),
         lambda _: f"this query has neither {names[0]} nor an error",
         f'{SHAPE} Write "{names[0]}": [] if there were none.',
     )
-    queries = _query_columns(table, lone_id=True).with_columns(error=errors)
+    queries = asked_queries(table, lone_id=True).with_columns(error=errors)
     return answers.batches(block.origin, queries, rankings, id_field)
-
-
-def _errors(table: Table) -> pl.Series:
-    return table.optional(["error"], blanks=("false", "0", "0.0", "no", "{}", "[]"))
-
-
-def _unless_failed(rankings: list[Any], errors: pl.Series) -> list[Any]:
-    if errors.null_count() == len(errors):
-        return rankings
-    return [[] if error else each for error, each in zip(errors, rankings, strict=True)]
-
-
-def _query_columns(table: Table, *, lone_id: bool) -> pl.DataFrame:
-    """Where a row stands for a whole query (`lone_id`), a column called `id` is the query's."""
-    id_name = table.find(QUERY_ID) or (table.find(["id"]) if lone_id else None)
-    text_name = table.find(QUERY_TEXT)
-    if not id_name and not text_name:
-        raise table.lacks("query_id", _NAME_THE_QUERY)
-    rows = table.rows.select(LINE).with_columns(query_id=table.ids(id_name))
-    if text_name:
-        rows = rows.with_columns(query=table.text(text_name))
-        rows = rows.with_columns(pl.col("query_id").fill_null(pl.col("query")))
-    table.refuse(
-        rows["query_id"].is_null(),
-        lambda _: f"{id_name or text_name} is blank",
-        "Name the query in every row.",
-    )
-    if recorded := table.find(["top_k"]):
-        top_k = table.numbers(recorded).fill_nan(None)
-        table.refuse(
-            ~top_k.is_between(1, 2**31) | (top_k != top_k.floor()),
-            lambda row: f"{recorded} is {brief(row[recorded])}",
-            "It is the number of chunks that the pipeline asked for: a whole number from 1.",
-        )
-        rows = rows.with_columns(top_k=top_k.cast(pl.UInt32))
-    if name := table.find(["latency_ms"]):
-        rows = rows.with_columns(latency_ms=table.numbers(name).fill_nan(None))
-    return rows
-
-
-def _from_table(table: Table, id_field: str | None) -> Run:
-    """A row is one result, or a query with a list in one cell."""
-    origin, errors = table.origin, _errors(table)
-    listed, single = table.find(RESULTS), table.find(DOC_ID)
-    cells = table.lists(name, plural=not single) if (name := single or listed) else None
-    if cells is not None:
-        queries = _query_columns(table, lone_id=True).with_columns(error=errors)
-        rankings = _unless_failed([[] if each is None else each for each in cells], errors)
-        reader = partial(answers.batches, origin, queries, rankings, id_field)
-        return Run(origin.name, (reader,), other_fields=partial(_fields_of_lists, rankings))
-
-    queries, results = _query_columns(table, lone_id=False), _result_columns(table, id_field)
-    order = {"rank", "score"}.intersection(results.columns)
-    rows, readers = queries.hstack(results), list[Reader]()
-    if (unanswered := rows["id"].is_null() | errors.is_not_null()).any():
-        for column in order:
-            table.refuse(
-                rows["id"].is_null() & errors.is_null() & rows[column].is_not_null(),
-                lambda _: "this result has no id",
-                "Give its id. A query that returned nothing is one row with only the query.",
-            )
-        queries = queries.with_columns(error=errors).filter(unanswered)
-        readers.append(partial(answers.batches, origin, queries, [[]] * queries.height, None))
-        rows = rows.filter(~unanswered)
-    readers.append(partial(ranked_batches, partial(rows.iter_slices, BLOCK_ROWS), origin))
-    return Run(
-        origin.name, tuple(readers), None, () if order else _unranked(table), partial(_other_fields, table)
-    )
-
-
-def _result_columns(table: Table, id_field: str | None) -> pl.DataFrame:
-    parent = table.find(DOC_ID)
-    own = table.find([id_field]) if id_field else table.find(CHUNK_ID) or parent
-    if own and parent and not id_field and _numbers_the_rows(table, own):
-        own = parent
-    if own is None:
-        raise table.lacks(
-            id_field or "doc_id", "Call the column of result ids doc_id, or name it with --id-field."
-        )
-    columns = {"id": table.ids(own)}
-    if parent and parent != own:
-        columns["doc_id"] = table.ids(parent)
-        columns["id"] = columns["id"].fill_null(columns["doc_id"])
-    if rank := table.find(RANK):
-        columns["rank"] = table.numbers(rank).fill_nan(None)
-        table.refuse(
-            columns["rank"].is_null() & columns["id"].is_not_null(),
-            lambda row: f"the {rank} of {brief(row[own])} is blank",
-            "Give every result its rank, or remove the column.",
-        )
-    elif score := table.find(SCORE):
-        columns["score"] = table.numbers(score)
-    elif grade := table.find(["grade", "relevance"]):
-        raise table.origin.error(
-            f"it has a {grade} column and no rank or score, so it looks like labels",
-            hint="Check that results and labels are not swapped, or add a rank column.",
-        )
-    sizes = []
-    if (text := table.find(["text"])) and table.rows[text].dtype == pl.String:
-        sizes.append(table.rows[text].str.len_chars())
-    if (start := table.find(["start"])) and (end := table.find(["end"])):
-        sizes.append(table.try_numbers(end)[0] - table.try_numbers(start)[0])
-    if sizes:
-        chars = pl.coalesce(sizes).cast(pl.Int64, strict=False)
-        columns["chars"] = pl.select(pl.when(chars >= 0).then(chars)).to_series()
-    if system := next((name for name in table.columns if is_named(name, SYSTEM)), None):
-        columns["system"] = table.text(system)
-    return pl.DataFrame(columns)
-
-
-def _numbers_the_rows(table: Table, column: str) -> bool:
-    """A database's key, called `id`, which would match numeric labels by chance."""
-    if column != table.columns[0] or not is_named(column, ["id"]):
-        return False
-    return (table.text(column).cast(pl.Int64, strict=False).diff()[1:] == 1).fill_null(False).all()
-
-
-def _unranked(table: Table) -> tuple[Notice, ...]:
-    """Row order is the ranking, unless some other column was meant to give it."""
-    known = (
-        *QUERY_ID,
-        *QUERY_TEXT,
-        *DOC_ID,
-        *CHUNK_ID,
-        "text",
-        "start",
-        "end",
-        "error",
-        "top_k",
-        "latency_ms",
-    )
-    others = [name for name in table.columns if not is_named(name, known)]
-    if not others:
-        return ()
-    message = (
-        f"{table.origin.name} has no rank or score column, so its rows are ranked in the order given, "
-        f"not by {some(others)}."
-    )
-    return (Notice("row-order", message),)
-
-
-def _other_fields(table: Table) -> dict[str, list[str]]:
-    sample = table.rows.drop(LINE).head(2000)
-    return {
-        column.name: column.drop_nulls().cast(pl.String).to_list()
-        for column in sample
-        if (column.dtype == pl.String or column.dtype.is_integer())
-        and not is_named(column.name, (*QUERY_ID, *RANK, *SCORE))
-    }

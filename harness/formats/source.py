@@ -27,7 +27,7 @@ class Source:
     def __init__(self, path: str | os.PathLike[str], content: bytes | None = None) -> None:
         """With `content`, the path is only its name."""
         self.path = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on an unknown user)
-        self.origin = Origin("standard input" if path == STDIN else str(path))
+        self.origin = Origin("standard input" if path == STDIN else str(path) or "''")
         self.suffix = Path(self.path.name.lower().removesuffix(".gz")).suffix
         with self._explaining_failures():
             if content is not None:

@@ -20,7 +20,7 @@ from harness.suite.suite import Suite
 KEPT = 100
 
 
-def make_baseline(suite: Suite, run: Run, scores: Scores, reason: str) -> Baseline:
+def make_baseline(suite: Suite, run: Run, scores: Scores, revision: int, reason: str) -> Baseline:
     _refuse_gaps(scores)
     cutoffs = [measure.cutoff for measure in scores.measures]
     kept = None if None in cutoffs else max(KEPT, *(cutoff for cutoff in cutoffs if isinstance(cutoff, int)))
@@ -37,7 +37,9 @@ def make_baseline(suite: Suite, run: Run, scores: Scores, reason: str) -> Baseli
             line |= {"results": lists[query_id], DEEPER: deeper.get(query_id)}
             lines.append({key: value for key, value in line.items() if value is not None})
     limits = [asked_depth(suite, run, scores), kept if was_cut or deeper_cut else None]
-    return Baseline(Header(reason, suite.k, min(filter(None, limits), default=None), digests(suite)), lines)
+    return Baseline(
+        Header(revision, reason, suite.k, min(filter(None, limits), default=None), digests(suite)), lines
+    )
 
 
 def _refuse_gaps(scores: Scores) -> None:

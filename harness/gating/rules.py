@@ -124,7 +124,7 @@ def _check(rule: Rule, pair: Pair, p: float | None) -> Outcome:
 
 
 def _check_drop(rule: Rule, measure: Measure, pair: Pair, p: float) -> Outcome:
-    fall = -pair.change(measure, rule.tag).change
+    fall = 0.0 - pair.change(measure, rule.tag).change
     moved = f"{'fell' if fall > 0 else 'rose'} {abs(fall):.4f}" if abs(fall) > TOLERANCE else "unchanged"
     if fall <= rule.limit + TOLERANCE:
         return Outcome(rule, "pass", moved, fall, p)

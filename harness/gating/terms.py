@@ -1,18 +1,17 @@
 """Whose rules, queries and baseline decide: the working tree's, or a base ref's."""
 
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from harness.errors import InputError, Notice
-from harness.formats.labels import read_labels
 from harness.formats.source import Source
+from harness.gating.edits import describe_edits, with_added_labels
 from harness.gating.rules import Rule, list_rules
 from harness.labels import Labels
-from harness.phrases import count, some
 from harness.suite import lock
 from harness.suite.baseline import Baseline, read_baseline
-from harness.suite.content import Entry
-from harness.suite.git import Ref
+from harness.suite.git import GitFailed, Ref
 from harness.suite.schema import SuiteFile
 from harness.suite.suite import Suite
 from harness.suite.yaml_file import read_yaml
@@ -25,13 +24,18 @@ class Terms:
     labels: Labels
     baseline: Baseline
     notices: list[Notice] = field(default_factory=list)
-    # Set when the change carries a new acceptance. `replaced` is then the base ref's baseline, if it has one.
-    newly_accepted: bool = False
+    # If the change carries a new acceptance: the base ref's baseline, which it replaces.
     replaced: Baseline | None = None
+    # If the base ref decides: the change's own terms, which will once it is merged.
+    own: "Terms | None" = None
 
     @property
     def rules(self) -> list[Rule]:
         return list_rules(self.file.gate, self.baseline.header.k)
+
+    @property
+    def is_behind(self) -> bool:
+        return self.own is not None and self.own.baseline.header.revision < self.baseline.header.revision
 
 
 def settle_terms(suite: Suite, base_ref: str | None) -> Terms:
@@ -52,88 +56,61 @@ def settle_terms(suite: Suite, base_ref: str | None) -> Terms:
 
 
 def _under_ref(suite: Suite, own: Terms, ref: Ref) -> Terms:
-    def lacking(what: str) -> Terms:
-        message = f"{ref.name} has no {what}, so this change's own rules and baseline decide."
-        return replace(own, newly_accepted=True, notices=[Notice("base-ref-lacks-suite", message)])
+    try:
+        base = _read_suite(ref, _former_path(ref, suite, own.baseline))
+        baseline = _read_baseline(ref, base)
+        old_queries = lock.read_entries(_read(ref, base.lock_path, "lock"), base)[1]
+        old_rules = list_rules(base.file.gate, baseline.header.k)
+    except GitFailed:
+        raise
+    except InputError as fault:  # Otherwise no change could ever add the suite, or repair it.
+        problem = f"{fault.place} cannot be read ({fault.message})" if fault.place else fault.message
+        notice = Notice("base-ref-lacks-suite", f"{problem}, so this change's own rules and baseline decide.")
+        return replace(own, notices=[notice])
 
-    if (source := ref.read(suite.path)) is None:
-        return lacking(f"suite at {suite.path}")
-    base = Suite(suite.path, read_yaml(source, SuiteFile))
-    if (source := ref.read(base.baseline_path)) is None:
-        return lacking("baseline for this suite")
-    if (locked := ref.read(base.lock_path)) is None:
-        return lacking("lock for this suite")
-    old_baseline, old_queries = (
-        read_baseline(source, suite.accept_command),
-        lock.read_entries(locked, suite)[1],
-    )
-    old = Terms(base.file, own.labels, old_baseline)
     queries = lock.entries(suite)[1]
-    # A baseline that the ref once had is no new acceptance: the branch is behind, or has put an old one back.
-    checksum = own.baseline.checksum
-    if checksum != old_baseline.checksum and not ref.ever_had(base.baseline_path, checksum):
-        changes = [
-            Notice("suite-changed", f"This change {each}.") for each in _edits(old, own, old_queries, queries)
-        ]
-        return replace(own, newly_accepted=True, replaced=old_baseline, notices=changes)
-    notices = [
-        Notice("base-ref-decides", f"This change {each}, which counts once it is merged or accepted.")
-        for each in _edits(old, own, old_queries, queries)
-    ]
-    if checksum != old_baseline.checksum:
-        notices.append(
-            Notice("base-ref-decides", f"{ref.name} has a newer baseline than this branch, and it decides.")
+    edits = list(describe_edits(base.file, old_rules, old_queries, suite.file, own.rules, queries))
+    if (
+        own.baseline.checksum != baseline.checksum
+        and own.baseline.header.revision >= baseline.header.revision
+    ):
+        return replace(
+            own,
+            replaced=baseline,
+            notices=[Notice("suite-changed", f"This change {edit}.") for edit in edits],
         )
     labels = (
-        own.labels if old_queries == queries else _with_added_labels(old_queries, queries, own.labels.name)
+        own.labels if old_queries == queries else with_added_labels(old_queries, queries, own.labels.name)
     )
-    return replace(old, labels=labels, notices=notices)
+    terms = Terms(base.file, labels, baseline, own=own)
+    messages = [f"This change {edit}, which counts once it is merged or accepted." for edit in edits]
+    if terms.is_behind:
+        messages = [
+            f"This baseline is older than the one on {ref.name}, which decides. Merge {ref.name} first."
+        ]
+    return replace(terms, notices=[Notice("base-ref-decides", message) for message in messages])
 
 
-def _edits(old: Terms, new: Terms, old_queries: list[Entry], queries: list[Entry]) -> Iterator[str]:
-    """What could make a gate easier to pass."""
-    before, after = ([rule.name for rule in terms.rules] for terms in (old, new))
-    if removed := [name for name in before if name not in after]:
-        yield f"removes or alters {count(len(removed), 'rule')} ({some(removed)})"
-    elif added := [name for name in after if name not in before]:
-        yield f"adds {count(len(added), 'rule')} ({some(added)})"
-    if old.file.gate.on_inconclusive != new.file.gate.on_inconclusive:
-        yield f"sets on_inconclusive to {new.file.gate.on_inconclusive}"
-    if old.file.min_grade != new.file.min_grade:
-        yield f"sets min_grade to {new.file.min_grade:g}"
-    now = {query["query_id"]: query for query in queries}
-    if deleted := [query["query_id"] for query in old_queries if query["query_id"] not in now]:
-        yield f"deletes {count(len(deleted), 'query')} ({some(deleted)})"
-    edited = [
-        query["query_id"]
-        for query in old_queries
-        if (mine := now.get(query["query_id"])) and _with_added(query, mine) != mine
-    ]
-    if edited:
-        yield f"removes labels from or edits {count(len(edited), 'query')} ({some(edited)})"
+def _former_path(ref: Ref, suite: Suite, baseline: Baseline) -> Path:
+    """A suite that was moved is known by its baseline, so that moving it sheds no rule."""
+    if ref.read(suite.path) is None:
+        for path in ref.files():
+            if path.suffix in {".yaml", ".yml"} and not path.exists() and ref.read(path.with_suffix(".lock")):
+                with suppress(InputError):
+                    if _read_baseline(ref, _read_suite(ref, path)).checksum == baseline.checksum:
+                        return path
+    return suite.path
 
 
-def _with_added(old: Entry, new: Entry) -> Entry:
-    """The old query with the labels that were added or raised. Taking labels away could hide a miss."""
-    grades = {label["doc_id"]: label["grade"] for label in old["labels"]}
-    added = [label for label in new["labels"] if label["grade"] > grades.get(label["doc_id"], float("-inf"))]
-    raised = {label["doc_id"] for label in added}
-    labels = [label for label in old["labels"] if label["doc_id"] not in raised] + added
-    return {
-        **old,
-        "labels": sorted(labels, key=lambda label: label["doc_id"]),
-        "labelled": old["labelled"] or bool(added),
-    }
+def _read_suite(ref: Ref, path: Path) -> Suite:
+    return Suite(path, read_yaml(_read(ref, path, "suite"), SuiteFile))
 
 
-def _with_added_labels(old_queries: list[Entry], queries: list[Entry], name: str) -> Labels:
-    now = {query["query_id"]: query for query in queries}
-    merged = [_with_added(query, now.get(query["query_id"], query)) for query in old_queries]
-    rows = [
-        {"query_id": query["query_id"], **label, "doc_id": [label["doc_id"]] if label else []}
-        for query in merged
-        if query["labelled"]
-        for label in query["labels"] or [{}]
-    ]
-    about = [{key: query[key] for key in ("query_id", "query", "tags", "unanswerable")} for query in merged]
-    return replace(read_labels(rows, about), name=name)
+def _read_baseline(ref: Ref, base: Suite) -> Baseline:
+    return read_baseline(_read(ref, base.baseline_path, "baseline"), base.accept_command)
+
+
+def _read(ref: Ref, path: Path, what: str) -> Source:
+    if source := ref.read(path):
+        return source
+    raise InputError(f"{ref.name} has no {what} at {path}")

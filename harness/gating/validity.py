@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Mapping
 import polars as pl
 
 from harness.errors import InputError
-from harness.formats.results import DEEPER
 from harness.phrases import count, some
 from harness.runs import Run
 from harness.scoring.measures import Measure
@@ -93,28 +92,26 @@ def check_labels(suite: Suite, baseline: Baseline, candidate: Scores, changed: l
     if "labels" not in changed:
         return
     today = {query["query_id"]: query for query in lock.entries(suite)[1]}
-    rewritten, vanished = [], set()
-    for line in baseline.lines:
-        if query := today.get(line["query_id"]):
-            gone = set(line["relevant"]) - {label["doc_id"] for label in query["labels"]}
-            if gone and set(relevant_ids(query, suite.file.min_grade)) - set(line["relevant"]):
-                rewritten.append(line["query_id"])
-                vanished |= gone & _returned_ids(line)
-    # Chunking done in a team's own code is in no digest, but it shows: the old ids stop coming back.
-    ids = candidate.slots.select(pl.col("^(doc_)?id$"))
-    renamed = vanished and not any(column.is_in(vanished).any() for column in ids)
-    if rewritten and (renamed or len(changed) > 1):
+    rewritten = {
+        line["query_id"]: line
+        for line in baseline.lines
+        if (query := today.get(line["query_id"]))
+        and set(line["relevant"]) - {label["doc_id"] for label in query["labels"]}
+        and set(relevant_ids(query, suite.file.min_grade)) - set(line["relevant"])
+    }
+    # Chunking done in a team's own code is in no digest, but it shows in those queries' results.
+    rows = candidate.with_evidence(candidate.rows.filter(pl.col("query_id").is_in(list(rewritten))))
+    moved = any(
+        got
+        != [
+            each if isinstance(each, str) else each["id"]
+            for each in rewritten[query_id]["results"][: len(got)]
+        ]
+        for query_id, got in rows.select("query_id", pl.col("got").fill_null([])).iter_rows()
+    )
+    if rewritten and (moved or len(changed) > 1):
         raise needs_accept(
             suite,
             f"the labels of {count(len(rewritten), 'query')} ({some(rewritten)}) were rewritten "
             "along with the corpus or retriever, so the baseline's ids may mean something else now",
         )
-
-
-def _returned_ids(line: Entry) -> set[str]:
-    results = [result for key in ("results", DEEPER) for result in line.get(key, [])]
-    return {
-        each
-        for result in results
-        for each in ([result] if isinstance(result, str) else [result["id"], result.get("doc_id")])
-    }

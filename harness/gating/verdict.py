@@ -31,6 +31,8 @@ class Verdict:
     notices: list[Notice] = field(default_factory=list)
     acceptance: Acceptance | None = None
     base_ref: str | None = None
+    # Whether the base ref has a newer baseline than the change.
+    is_behind: bool = False
     inconclusive_blocks: bool = True
 
     @property

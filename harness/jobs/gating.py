@@ -1,6 +1,7 @@
 """`accept` and `gate`."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,9 +20,10 @@ from harness.gating.verdict import Acceptance, Verdict
 from harness.jobs.replaying import Candidate
 from harness.jobs.scoring import Options, Scorer, for_suite
 from harness.labels import Labels
+from harness.runs import Run
 from harness.scoring.measures import DEFAULT, Measure, parse_measures
 from harness.scoring.scores import Scores
-from harness.suite.baseline import Baseline, check_replaceable, digests
+from harness.suite.baseline import Baseline, digests, last_revision, read_baseline
 from harness.suite.suite import Suite
 
 
@@ -29,27 +31,34 @@ from harness.suite.suite import Suite
 class Accepted:
     path: Path
     scores: Scores
+    # False if the baseline already had these rankings and this reason.
+    is_new: bool
+    against_old: Comparison | str
     # Rules that even this run breaks, such as a floor above its score.
     broken: list[Outcome]
 
 
 def accept(suite: Suite, candidate: Candidate, reason: str) -> Accepted:
-    if not reason.strip():
+    if not isinstance(reason, str) or not reason.strip(". \t\n"):
         raise InputError(
             "the reason is blank", hint="Say why these rankings are right; reviewers will read it."
         )
     path, own_rules = suite.baseline_path, list_rules(suite.file.gate, suite.k)
     given = [Path(each) for each in candidate.results if isinstance(each, str | Path)]
     check_writable([path], [*(each for each in suite.inputs if each != path), *given])
+    revision, old = 0, None
     if path.exists():
-        check_replaceable(Source(path))
+        revision = last_revision(Source(path))
+        with suppress(InputError):
+            old = read_baseline(Source(path), suite.accept_command)
     scorer, asked = _scorer(suite, own_rules, suite.labels, suite.file.min_grade)
     run = candidate.run(suite, scorer)
     scores = scorer.score(run)
-    baseline = make_baseline(suite, run, scores, reason.strip().encode(errors="replace").decode())
-    write_whole(path, baseline.encode())
-    outcomes = check_rules(own_rules, Pair(scores, scores, asked))
-    return Accepted(path, scores, [outcome for outcome in outcomes if outcome.status != "pass"])
+    baseline = make_baseline(suite, run, scores, revision, reason.strip().encode(errors="replace").decode())
+    if is_new := old is None or old.checksum != baseline.checksum:
+        write_whole(path, replace(baseline, header=replace(baseline.header, revision=revision + 1)).encode())
+    broken = [each for each in check_rules(own_rules, Pair(scores, scores, asked)) if each.status != "pass"]
+    return Accepted(path, scores, is_new, _against(old, scorer, scores), broken)
 
 
 def gate(path: str | os.PathLike[str], candidate: Candidate, base_ref: str | None) -> Verdict:
@@ -60,17 +69,18 @@ def gate(path: str | os.PathLike[str], candidate: Candidate, base_ref: str | Non
         verdict = replace(
             verdict, suite=suite.name, accept_command=suite.accept_command + candidate.as_options
         )
-        return _decide(verdict, suite, settle_terms(suite, base_ref), candidate)
+        terms = settle_terms(suite, base_ref)
+        validity.check_coverage(suite, terms.baseline)
+        run = candidate.run(suite, _scorer(suite, terms.rules, terms.labels, terms.file.min_grade)[0])
+        return _look_ahead(_decide(verdict, suite, terms, run), suite, terms, run)
     except InputError as problem:
         return replace(verdict, problem=problem)
 
 
-def _decide(verdict: Verdict, suite: Suite, terms: Terms, candidate: Candidate) -> Verdict:
+def _decide(verdict: Verdict, suite: Suite, terms: Terms, run: Run) -> Verdict:
     baseline, in_force = terms.baseline, terms.rules
-    validity.check_coverage(suite, baseline)
     scorer, asked = _scorer(suite, in_force, terms.labels, terms.file.min_grade)
     changed = validity.list_changes(baseline, digests(suite))
-    run = candidate.run(suite, scorer)
     after = scorer.score(run)
     validity.check_depth(suite, baseline, asked, validity.asked_depth(suite, run, after))
     validity.check_labels(suite, baseline, after, changed)
@@ -87,12 +97,39 @@ def _decide(verdict: Verdict, suite: Suite, terms: Terms, candidate: Candidate) 
         outcomes=check_rules(in_force, pair),
         comparison=compare([pair], tests=tests)[0],
         changed=changed,
+        is_behind=terms.is_behind,
         notices=[*terms.notices, *rules.review(in_force, pair, verdict.accept_command), *_warnings(pair)],
         acceptance=Acceptance(baseline.header.reason, _against(terms.replaced, scorer, after))
-        if terms.newly_accepted
+        if terms.replaced
         else None,
         inconclusive_blocks=terms.file.gate.on_inconclusive != "pass",
     )
+
+
+def _look_ahead(verdict: Verdict, suite: Suite, terms: Terms, run: Run) -> Verdict:
+    """Where a change edits the suite, say if the gate will stop passing once it is merged."""
+    own = terms.own
+    if own is None or terms.is_behind or not terms.notices:
+        return verdict
+    # A rule that could never be met must not block the change that takes it out.
+    outcomes = [
+        each
+        for each in verdict.outcomes
+        if each.status != "invalid"
+        or each.rule in own.rules
+        or not (each.rule.tag or each.rule.kind == "min")
+    ]
+    try:
+        problems = [f"{each.rule.name}: {each.message}" for each in _decide(verdict, suite, own, run).broken]
+    except InputError as problem:
+        problems = [problem.message]
+    verdict = replace(verdict, outcomes=outcomes)
+    if verdict.exit_code or not problems:
+        return verdict
+    notice = Notice(
+        "breaks-after-merge", f"Under this change's own suite the gate does not pass: {problems[0]}"
+    )
+    return replace(verdict, notices=[notice, *verdict.notices])
 
 
 def _scorer(

@@ -80,7 +80,7 @@ class Candidate:
             raise InputError(
                 "the suite names no retriever",
                 place=str(suite.path),
-                hint="Pass --retriever module:name, or give saved results instead.",
+                hint="Set retriever in the suite; or on the command line, give --retriever or saved results.",
             )
         from harness.retrievers import bm25
 

@@ -80,10 +80,15 @@ def as_json(report: dict[str, Any]) -> str:
 
 
 def as_csv(rows: list[dict[str, Any]]) -> str:
+    """Only a list of changed queries can be empty."""
     for row in rows:
         if "interval" in row:
             row["interval_low"], row["interval_high"] = row.pop("interval") or (None, None)
-    return spreadsheet_safe(pl.DataFrame(rows, infer_schema_length=None)).write_csv() if rows else ""
+    return (
+        spreadsheet_safe(pl.DataFrame(rows, infer_schema_length=None)).write_csv()
+        if rows
+        else "run,query_id\n"
+    )
 
 
 def as_junit(verdict: Verdict) -> str:

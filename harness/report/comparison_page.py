@@ -73,11 +73,15 @@ def _state(outcome: Outcome) -> Prose:
 
 
 def _remedy(verdict: Verdict, broken: Iterable[Outcome]) -> Page:
-    """A new baseline settles only the rules that look at the baseline."""
-    if not any(
-        outcome.rule.kind in {"max_drop", "max_lost"} and outcome.status != "invalid" for outcome in broken
-    ):
+    """A new baseline settles only the rules that look at the baseline, and needs a whole run."""
+    assert verdict.comparison
+    counts = verdict.comparison.pair.candidate.counts
+    if not any(outcome.rule.kind in {"max_drop", "max_lost"} for outcome in broken):
         return []
+    if verdict.status == "invalid" or counts["missing"] or counts["error"]:
+        return []
+    if verdict.is_behind:
+        return [Heading("Before anything else, merge", str(verdict.base_ref))]
     return [Heading("If this change is intended, run"), Lines([verdict.accept_command], clipped=False)]
 
 
@@ -116,12 +120,9 @@ def _what_changed(verdict: Verdict) -> str:
     names = ["retriever settings" if name == "retriever" else name for name in verdict.changed]
     if names:
         return ", ".join(names)
-    moved = verdict.comparison and len(verdict.comparison.pair.moved)
-    return (
-        "the retriever's results, but not its settings, the corpus or the labels"
-        if moved
-        else "nothing that scores"
-    )
+    if verdict.comparison and any(each.wins or each.losses for each in verdict.comparison.changes):
+        return "the retriever's results, but not its settings, the corpus or the labels"
+    return "nothing that scores"
 
 
 def _row(name: str, change: Change) -> list[str]:

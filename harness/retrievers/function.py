@@ -51,6 +51,8 @@ def from_target(target: str, id_field: str | None) -> Retriever:
         hint = f"{_SHAPE} It is imported from {folder}."
         if isinstance(error, ModuleNotFoundError) and not f"{module}.".startswith(f"{error.name}."):
             hint = f"Install the harness where your retriever's packages are; it now runs in {sys.prefix}."
+        if isinstance(error, ImportError) and f"{error.name}.".startswith("harness."):
+            hint = "Your package `harness` clashes with this one. Save its results, and score those."
         raise InputError(
             f"cannot load the retriever {brief(target)}: {describe_failure(error)}", hint=hint
         ) from error

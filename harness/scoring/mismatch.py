@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import polars as pl
 
@@ -46,6 +47,7 @@ _CAUSES = (
         "a decimal point",
         "Store ids as text, not as floats.",
     ),
+    Cause(lambda text: [normalize("NFC", text)], "their Unicode form", mutual=True),
     Cause(_tails, "a prefix"),
     Cause(
         _heads,

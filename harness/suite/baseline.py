@@ -46,6 +46,8 @@ def digests(suite: Suite) -> dict[str, str | None]:
 
 @dataclass(frozen=True)
 class Header:
+    # Counts acceptances, so that an old baseline that comes back is not taken for a new one.
+    revision: int
     reason: str
     k: int
     # The most results that a query could have here; None if the lists are whole.
@@ -74,7 +76,7 @@ class Baseline:
         return from_records(RecordBlocks(block.origin, lambda: [block]), None)
 
 
-def check_replaceable(source: Source) -> None:
+def last_revision(source: Source) -> int:
     """A damaged baseline may be replaced, but not a file of another kind or a newer format."""
     if source.head.strip() and BASELINE_KIND.encode() not in source.head:
         raise source.origin.error(
@@ -82,6 +84,8 @@ def check_replaceable(source: Source) -> None:
         )
     if found := re.match(rb'{"schema": (\d+)', source.head):
         _check_schema(int(found[1]), source)
+    # After a merge conflict the file has two headers.
+    return max(map(int, re.findall(rb'"revision": (\d+)', source.head)), default=0)
 
 
 def _check_schema(schema: int, source: Source) -> None:

@@ -10,6 +10,10 @@ from harness.formats.source import Source
 from harness.phrases import brief
 
 
+class GitFailed(InputError):
+    pass
+
+
 @dataclass(frozen=True)
 class Ref:
     name: str
@@ -39,23 +43,9 @@ class Ref:
             f"{self.name}:{inside}", _git(self.root, "cat-file", "--filters", f"{self.commit}:{inside}")
         )
 
-    def ever_had(self, path: Path, text: str) -> bool:
-        """Whether the file held this text at any commit of the ref's history."""
-        inside = self._inside(path)
-        return inside is not None and bool(
-            _git(
-                self.root,
-                "log",
-                "-1",
-                "--format=%H",
-                "--no-patch",
-                "-m",
-                f"-S{text}",
-                self.commit,
-                "--",
-                inside,
-            )
-        )
+    def files(self) -> list[Path]:
+        names = _git(self.root, "ls-tree", "-r", "-z", "--name-only", self.commit).split(b"\0")
+        return [self.root / os.fsdecode(name) for name in names if name]
 
     def _inside(self, path: Path) -> str | None:
         resolved, root = path.resolve(), self.root.resolve()
@@ -68,7 +58,7 @@ def _git(
     try:
         done = subprocess.run(["git", "--literal-pathspecs", *arguments], cwd=folder, capture_output=True)
     except OSError as error:
-        raise InputError(f"cannot run git: {error.strerror}", hint=hint) from None
+        raise GitFailed(f"cannot run git: {error.strerror}", hint=hint) from None
     if done.returncode:
-        raise InputError(f"git {arguments[0]} failed: {os.fsdecode(done.stderr).strip()}", hint=hint)
+        raise GitFailed(f"git {arguments[0]} failed: {os.fsdecode(done.stderr).strip()}", hint=hint)
     return done.stdout

@@ -1,0 +1,185 @@
+"""Results in a table: a row for each result, or for each query with a list in one cell."""
+
+from collections.abc import Iterable
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import polars as pl
+
+from harness.errors import Notice
+from harness.formats import answers
+from harness.formats.lists import other_fields
+from harness.formats.ranking import ranked_batches
+from harness.formats.table import CHUNK_ID, DOC_ID, LINE, QUERY_ID, QUERY_TEXT, Table, is_named
+from harness.phrases import brief, some
+from harness.runs import Reader, Run
+
+RESULTS = (
+    "results",
+    "retrieved",
+    "retrieved_ids",
+    "retrieved_docs",
+    "retrieved_doc_ids",
+    "doc_ids",
+    "hits",
+    "ids",
+)
+RANK = ("rank", "position")
+SCORE = ("score", "similarity", "sim", "similarity_score", "relevance_score")
+SYSTEM = ("system", "run", "run_id", "run_name", "retriever", "model")
+BLOCK_ROWS = 200_000
+NAME_THE_QUERY = "Name each result's query in query_id, or give its text in query."
+
+
+def from_table(table: Table, id_field: str | None) -> Run:
+    """A row is one result, or a query with a list in one cell."""
+    origin, errors = table.origin, read_errors(table)
+    listed, single = table.find(RESULTS), table.find(DOC_ID)
+    cells = table.lists(name, plural=not single) if (name := single or listed) else None
+    if cells is not None:
+        queries = asked_queries(table, lone_id=True).with_columns(error=errors)
+        rankings = unless_failed([[] if each is None else each for each in cells], errors)
+        reader = partial(answers.batches, origin, queries, rankings, id_field)
+        return Run(origin.name, (reader,), other_fields=partial(fields_of_lists, rankings))
+
+    queries, results = asked_queries(table, lone_id=False), _result_columns(table, id_field)
+    order = {"rank", "score"}.intersection(results.columns)
+    rows, readers = queries.hstack(results), list[Reader]()
+    if (unanswered := rows["id"].is_null() | errors.is_not_null()).any():
+        for column in order:
+            table.refuse(
+                rows["id"].is_null() & errors.is_null() & rows[column].is_not_null(),
+                lambda _: "this result has no id",
+                "Give its id. A query that returned nothing is one row with only the query.",
+            )
+        queries = queries.with_columns(error=errors).filter(unanswered)
+        readers.append(partial(answers.batches, origin, queries, [[]] * queries.height, None))
+        rows = rows.filter(~unanswered)
+    readers.append(partial(ranked_batches, partial(rows.iter_slices, BLOCK_ROWS), origin))
+    return Run(
+        origin.name, tuple(readers), None, () if order else _unranked(table), partial(_other_fields, table)
+    )
+
+
+def read_errors(table: Table) -> pl.Series:
+    return table.optional(["error"], blanks=("false", "0", "0.0", "no", "{}", "[]"))
+
+
+def unless_failed(rankings: list[Any], errors: pl.Series) -> list[Any]:
+    if errors.null_count() == len(errors):
+        return rankings
+    return [[] if error else each for error, each in zip(errors, rankings, strict=True)]
+
+
+def asked_queries(table: Table, *, lone_id: bool) -> pl.DataFrame:
+    """Where a row stands for a whole query (`lone_id`), a column called `id` is the query's."""
+    id_name = table.find(QUERY_ID) or (table.find(["id"]) if lone_id else None)
+    text_name = table.find(QUERY_TEXT)
+    if not id_name and not text_name:
+        raise table.lacks("query_id", NAME_THE_QUERY)
+    rows = table.rows.select(LINE).with_columns(query_id=table.ids(id_name))
+    if text_name:
+        rows = rows.with_columns(query=table.text(text_name))
+        rows = rows.with_columns(pl.col("query_id").fill_null(pl.col("query")))
+    table.refuse(
+        rows["query_id"].is_null(),
+        lambda _: f"{id_name or text_name} is blank",
+        "Name the query in every row.",
+    )
+    if recorded := table.find(["top_k"]):
+        top_k = table.numbers(recorded).fill_nan(None)
+        table.refuse(
+            ~top_k.is_between(1, 2**31) | (top_k != top_k.floor()),
+            lambda row: f"{recorded} is {brief(row[recorded])}",
+            "It is the number of chunks that the pipeline asked for: a whole number from 1.",
+        )
+        rows = rows.with_columns(top_k=top_k.cast(pl.UInt32))
+    if name := table.find(["latency_ms"]):
+        rows = rows.with_columns(latency_ms=table.numbers(name).fill_nan(None))
+    return rows
+
+
+def _result_columns(table: Table, id_field: str | None) -> pl.DataFrame:
+    parent = table.find(DOC_ID)
+    own = table.find([id_field]) if id_field else table.find(CHUNK_ID) or parent
+    if own and parent and not id_field and _numbers_the_rows(table, own):
+        own = parent
+    if own is None:
+        raise table.lacks(
+            id_field or "doc_id", "Call the column of result ids doc_id, or name it with --id-field."
+        )
+    columns = {"id": table.ids(own)}
+    if parent and parent != own:
+        columns["doc_id"] = table.ids(parent)
+        columns["id"] = columns["id"].fill_null(columns["doc_id"])
+    if rank := table.find(RANK):
+        columns["rank"] = table.numbers(rank).fill_nan(None)
+        table.refuse(
+            columns["rank"].is_null() & columns["id"].is_not_null(),
+            lambda row: f"the {rank} of {brief(row[own])} is blank",
+            "Give every result its rank, or remove the column.",
+        )
+    elif score := table.find(SCORE):
+        columns["score"] = table.numbers(score)
+    elif grade := table.find(["grade", "relevance"]):
+        raise table.origin.error(
+            f"it has a {grade} column and no rank or score, so it looks like labels",
+            hint="Check that results and labels are not swapped, or add a rank column.",
+        )
+    sizes = []
+    if (text := table.find(["text"])) and table.rows[text].dtype == pl.String:
+        sizes.append(table.rows[text].str.len_chars())
+    if (start := table.find(["start"])) and (end := table.find(["end"])):
+        sizes.append(table.try_numbers(end)[0] - table.try_numbers(start)[0])
+    if sizes:
+        chars = pl.coalesce(sizes).cast(pl.Int64, strict=False)
+        columns["chars"] = pl.select(pl.when(chars >= 0).then(chars)).to_series()
+    if system := next((name for name in table.columns if is_named(name, SYSTEM)), None):
+        columns["system"] = table.text(system)
+    return pl.DataFrame(columns)
+
+
+def _numbers_the_rows(table: Table, column: str) -> bool:
+    """A database's key, called `id`, which would match numeric labels by chance."""
+    if column != table.columns[0] or not is_named(column, ["id"]):
+        return False
+    return (table.text(column).cast(pl.Int64, strict=False).diff()[1:] == 1).fill_null(False).all()
+
+
+def _unranked(table: Table) -> tuple[Notice, ...]:
+    """Row order is the ranking, unless some other column was meant to give it."""
+    known = (
+        *QUERY_ID,
+        *QUERY_TEXT,
+        *DOC_ID,
+        *CHUNK_ID,
+        "text",
+        "start",
+        "end",
+        "error",
+        "top_k",
+        "latency_ms",
+    )
+    others = [name for name in table.columns if not is_named(name, known)]
+    if not others:
+        return ()
+    message = (
+        f"{table.origin.name} has no rank or score column, so its rows are ranked in the order given, "
+        f"not by {some(others)}."
+    )
+    return (Notice("row-order", message),)
+
+
+def fields_of_lists(rankings: Iterable[object]) -> dict[str, list[str]]:
+    return other_fields(chain.from_iterable(each for each in rankings if isinstance(each, list | tuple)))
+
+
+def _other_fields(table: Table) -> dict[str, list[str]]:
+    sample = table.rows.drop(LINE).head(2000)
+    return {
+        column.name: column.drop_nulls().cast(pl.String).to_list()
+        for column in sample
+        if (column.dtype == pl.String or column.dtype.is_integer())
+        and not is_named(column.name, (*QUERY_ID, *RANK, *SCORE))
+    }
