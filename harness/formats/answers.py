@@ -37,14 +37,19 @@ def batch(origin: Origin, queries: pl.DataFrame, rankings: Sequence[Any], id_fie
 
     scored: dict[int, Mapping[Any, Any]] = {}
     listed: dict[int, list[Any]] = {}
-    for entry, each in enumerate(rankings):
-        try:
-            if type(each) is not list and isinstance(each, Mapping):
-                scored[entry] = each
-            else:
-                listed[entry] = lists.as_list(each)
-        except BadResult as bad:
-            raise refuse(bad, entry) from None
+    if (types := set(map(type, rankings))) in ({list}, {dict}):
+        (listed if types == {list} else scored).update(enumerate(rankings))
+        sized = rankings
+    else:
+        for entry, each in enumerate(rankings):
+            try:
+                if isinstance(each, Mapping):
+                    scored[entry] = each
+                else:
+                    listed[entry] = lists.as_list(each)
+            except BadResult as bad:
+                raise refuse(bad, entry) from None
+        sized = [listed[entry] if entry in listed else scored[entry] for entry in range(len(rankings))]
 
     parts = []
     flat = list(chain.from_iterable(listed.values()))
@@ -56,7 +61,7 @@ def batch(origin: Origin, queries: pl.DataFrame, rankings: Sequence[Any], id_fie
             parts.append(_rank_scored(origin, queries, slots, scored))
     except BadResult as bad:
         raise refuse(bad, slots["entry"][bad.index]) from None
-    lengths = [len(listed[entry] if entry in listed else scored[entry]) for entry in range(len(rankings))]
+    lengths = list(map(len, sized))
     queries = queries.rename({LINE: "line"}).with_columns(returned=pl.Series(lengths, dtype=pl.UInt32))
     return Batch(origin, queries, pl.concat(parts, how="diagonal"))
 

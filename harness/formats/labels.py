@@ -126,9 +126,10 @@ def _spread(table: Table, cells: list[Any]) -> Table:
         rows = rows.with_columns(doc_id=id_column(list(chain.from_iterable(entries)), optional=True))
     except BadResult as bad:
         raise refuse(bad, rows.row(bad.index, named=True)) from None
-    if not any(isinstance(each, Mapping) for each in entries):
+    mappings = {kind for kind in set(map(type, entries)) if issubclass(kind, Mapping)}
+    if not mappings:
         return Table(rows, table.origin)
-    grades = (each.values() if isinstance(each, Mapping) else repeat(1, len(each)) for each in entries)
+    grades = (each.values() if type(each) in mappings else repeat(1, len(each)) for each in entries)
     column = column_of("grade", list(chain.from_iterable(grades)))
     column = "[" + column.list.join(", ") + "]" if column.dtype == pl.List else column
     graded = Table(rows.with_columns(grade=column), table.origin)
@@ -142,7 +143,7 @@ def _spread(table: Table, cells: list[Any]) -> Table:
 
 
 def _as_labels(cell: Any) -> Any:
-    if isinstance(cell, list | Mapping | Set):
+    if type(cell) in (dict, list) or isinstance(cell, Mapping | Set):
         return cell
     return [cell] if isinstance(cell, str) or not isinstance(cell, Iterable) else as_list(cell)
 

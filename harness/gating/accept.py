@@ -12,7 +12,6 @@ from harness.phrases import brief, count, some
 from harness.runs import Run
 from harness.scoring.judge import judge
 from harness.scoring.scores import Scores
-from harness.suite import lock
 from harness.suite.baseline import Baseline, Header, digests
 from harness.suite.suite import Suite
 
@@ -27,7 +26,7 @@ def make_baseline(suite: Suite, run: Run, scores: Scores, revision: int, reason:
     lists, was_cut = _ranked_lists(run, suite.labels, kept)
     deeper, deeper_cut = _ranked_lists(run.deeper, suite.labels, kept) if run.deeper else ({}, False)
     lines = []
-    for query in lock.entries(suite)[1]:
+    for query in suite.entries[1]:
         if (query_id := query["query_id"]) in lists:
             line = {
                 "query_id": query_id,

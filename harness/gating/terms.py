@@ -68,7 +68,7 @@ def _under_ref(suite: Suite, own: Terms, ref: Ref) -> Terms:
         notice = Notice("base-ref-lacks-suite", f"{problem}, so this change's own rules and baseline decide.")
         return replace(own, notices=[notice])
 
-    queries = lock.entries(suite)[1]
+    queries = suite.entries[1]
     edits = list(describe_edits(base.file, old_rules, old_queries, suite.file, own.rules, queries))
     if (
         own.baseline.checksum != baseline.checksum

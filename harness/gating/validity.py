@@ -9,7 +9,6 @@ from harness.phrases import count, some
 from harness.runs import Run
 from harness.scoring.measures import Measure
 from harness.scoring.scores import Scores
-from harness.suite import lock
 from harness.suite.baseline import Baseline
 from harness.suite.content import Entry
 from harness.suite.suite import Suite
@@ -28,7 +27,7 @@ def check_coverage(suite: Suite, baseline: Baseline) -> None:
             suite, f"k is {suite.file.k}, but the baseline was accepted at {baseline.header.k}"
         )
     asked = {line["query_id"]: line.get("query") for line in baseline.lines}
-    scored = [query for query in lock.entries(suite)[1] if relevant_ids(query, suite.file.min_grade)]
+    scored = [query for query in suite.entries[1] if relevant_ids(query, suite.file.min_grade)]
     check_answered(suite, [query["query_id"] for query in scored if query["query_id"] not in asked])
     reworded = [
         query["query_id"]
@@ -91,7 +90,7 @@ def check_labels(suite: Suite, baseline: Baseline, candidate: Scores, changed: l
     """If ids changed meaning, the baseline would miss the new labels, and any candidate would beat it."""
     if "labels" not in changed:
         return
-    today = {query["query_id"]: query for query in lock.entries(suite)[1]}
+    today = {query["query_id"]: query for query in suite.entries[1]}
     rewritten = {
         line["query_id"]: line
         for line in baseline.lines

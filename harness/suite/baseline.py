@@ -19,7 +19,6 @@ from harness.formats.records import in_memory, read_json_lines
 from harness.formats.results import BASELINE_KIND, from_records
 from harness.formats.source import Source
 from harness.runs import Run
-from harness.suite import lock
 from harness.suite.suite import Suite
 
 SCHEMA = 1
@@ -31,7 +30,7 @@ def digest(content: object) -> str:
 
 def digests(suite: Suite) -> dict[str, str | None]:
     """Of content, not of bytes. `suite` covers all that the lock does; `labels` only the labels."""
-    settings, queries = lock.entries(suite)
+    settings, queries = suite.entries
     corpus = (
         sha256(suite.corpus.sort("id").write_ndjson().encode()).hexdigest()[:16] if suite.has_corpus else None
     )

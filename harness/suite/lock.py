@@ -60,12 +60,6 @@ class _DamagedLock(InputError):
     pass
 
 
-def entries(suite: Suite) -> tuple[Entry, list[Entry]]:
-    """The suite's settings and queries, as its lock would have them."""
-    settings, *queries = map(msgspec.json.decode, suite.canonical.splitlines())
-    return settings, queries
-
-
 def read_entries(source: Source, suite: Suite) -> tuple[Entry, list[Entry]]:
     try:
         settings, *queries = (item for block in read_json_lines(source) for item in block.items)
@@ -89,4 +83,4 @@ def _changes(suite: Suite) -> list[str]:
     source = Source(suite.lock_path)
     if source.read() == suite.canonical:
         return []
-    return list_differences(*read_entries(source, suite), *entries(suite))
+    return list_differences(*read_entries(source, suite), *suite.entries)

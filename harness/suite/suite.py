@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
 import polars as pl
 
 from harness.errors import InputError
@@ -70,6 +71,12 @@ class Suite:
     def canonical(self) -> bytes:
         """What its lock holds, if it is frozen and unchanged."""
         return content.encode(self.file, self.labels)
+
+    @cached_property
+    def entries(self) -> tuple[content.Entry, list[content.Entry]]:
+        """The same, as its settings and its queries."""
+        settings, *queries = msgspec.json.Decoder().decode_lines(self.canonical)
+        return settings, queries
 
     @property
     def has_corpus(self) -> bool:
