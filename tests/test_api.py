@@ -154,9 +154,12 @@ def test_every_export_exists():
 
 def test_scoring_a_file_imports_nothing_heavy(write):
     write("run", "q Q0 a 1 1 t\n"), write("qrels", "q 0 a 1\n")
-    code = "import harness.cli.commands, sys; print(harness.evaluate('run', 'qrels', 1)); print(*sys.modules)"
+    code = "import atexit, harness.cli, sys; atexit.register(lambda: print(*sys.modules)); harness.cli.main()"
     loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+        [sys.executable, "-c", code, "score", "run", "--labels", "qrels", "--k", "1"],
+        capture_output=True,
+        text=True,
+        check=True,
     ).stdout.split()
     assert "polars" in loaded
     assert not {"pandas", "numpy", "scipy", "pydantic", "bm25s"} & set(loaded)

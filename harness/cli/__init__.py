@@ -4,6 +4,8 @@ import gc
 import sys
 import traceback
 
+import click
+
 from harness.errors import InputError
 
 
@@ -16,9 +18,13 @@ def main() -> None:
         from harness.cli.streams import tell
 
         gc.freeze()
-        app(prog_name="harness")
-    except KeyboardInterrupt:
+        app(prog_name="harness", standalone_mode=False)
+        sys.exit(0)
+    except (KeyboardInterrupt, click.Abort):
         sys.exit(130)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(2)
     except InputError as error:
         tell(f"error: {error}")
         sys.exit(2)

@@ -1,38 +1,33 @@
 """The commands that gate pull requests."""
 
 import os
+import sys
 import traceback
+from collections.abc import Sequence
 from contextlib import suppress
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Exit, Option
+from click import argument, command, option
 
 from harness.cli import options as opt
-from harness.cli.reporting import Destinations
+from harness.cli.reporting import Reporting
 from harness.cli.streams import progress_line, reserve_stdout, tell
 from harness.errors import InputError
 from harness.formats.source import Source
 from harness.phrases import count
 from harness.report import reports
-from harness.report.reports import Detail
-
-GateFormat = StrEnum("GateFormat", [*opt.Format.__members__, "junit"])  # type: ignore[misc]
-Results = Annotated[
-    list[str] | None,
-    Option("--results", metavar="FILE", help="Use saved results instead of replaying. Repeatable."),
-]
 
 
+@command()
+@opt.suite
+@option(
+    "--reason", required=True, metavar="TEXT", help="Why these rankings are right. Reviewers will read it."
+)
+@opt.results
+@opt.retriever
+@opt.id_field
 def accept(
-    suite: opt.SuitePath,
-    reason: Annotated[
-        str, Option(metavar="TEXT", help="Why these rankings are right. Reviewers will read it.")
-    ],
-    results: Results = None,
-    retriever: opt.RetrieverOption = None,
-    id_field: opt.IdField = None,
+    suite: Path, reason: str, results: Sequence[str], retriever: str | None, id_field: str | None
 ) -> None:
     """Make today's rankings the baseline."""
     from harness.jobs import gating
@@ -41,9 +36,7 @@ def accept(
 
     opened = Suite.read(suite)
     with progress_line() as progress:
-        accepted = gating.accept(
-            opened, Candidate(results or (), retriever, id_field, None, progress), reason
-        )
+        accepted = gating.accept(opened, Candidate(results, retriever, id_field, None, progress), reason)
     lines = [f"{key} {summary.mean:.4f}" for key, summary in list(accepted.scores.metrics.items())[:4]]
     if not isinstance(old := accepted.against_old, str):
         lines = [f"{each.metric} {each.baseline:.4f} -> {each.candidate:.4f}" for each in old.changes]
@@ -60,23 +53,26 @@ def accept(
         tell(f"warning: the gate also needs a frozen suite: {opened.command('freeze')}")
 
 
+@command()
+@opt.suite
+@opt.results
+@opt.retriever
+@option(
+    "--base-ref",
+    metavar="REF",
+    help="Let this git ref's rules, queries and baseline decide, unless one is newly accepted.",
+)
+@opt.save
+@opt.id_field
+@opt.reporting("junit")
 def gate(
-    suite: opt.SuitePath,
-    results: Results = None,
-    retriever: opt.RetrieverOption = None,
-    base_ref: Annotated[
-        str | None,
-        Option(
-            metavar="REF",
-            help="Let this git ref's rules, queries and baseline decide, unless a new one was accepted.",
-        ),
-    ] = None,
-    save: opt.Save = None,
-    id_field: opt.IdField = None,
-    per_query: opt.PerQuery = False,
-    by_tag: opt.ByTag = False,
-    format: Annotated[GateFormat, Option(help="What to print.")] = GateFormat("table"),  # noqa: B008
-    outputs: opt.Outputs = None,
+    suite: Path,
+    results: Sequence[str],
+    retriever: str | None,
+    base_ref: str | None,
+    save: Path | None,
+    id_field: str | None,
+    reporting: Reporting,
 ) -> None:
     """Check a retriever against the baseline.
 
@@ -87,13 +83,13 @@ def gate(
     from harness.jobs.replaying import Candidate
     from harness.suite.suite import Suite
 
-    destinations, inputs = Destinations(format, outputs or []), [suite, *map(Path, results or ())]
+    inputs = [suite, *map(Path, results)]
     with suppress(InputError):  # The gate itself reports a suite that cannot be read.
         inputs += Suite.read(suite).inputs
-    destinations.check(inputs, save)
+    reporting.check(inputs, save)
     with reserve_stdout() as stdout, progress_line() as progress:
         try:
-            candidate = Candidate(results or (), retriever, id_field, save, progress)
+            candidate = Candidate(results, retriever, id_field, save, progress)
             verdict = gating.gate(suite, candidate, base_ref or None)
         except KeyboardInterrupt:
             raise
@@ -102,13 +98,13 @@ def gate(
             verdict = Verdict(
                 suite.stem, problem=InputError(f"it crashed: {crash!r}", hint="The log has the traceback.")
             )
-        report = reports.of_verdict(verdict, Detail(per_query, by_tag))
-        destinations.write(report, stdout)
-        if verdict.problem and not (format == "table" and stdout.isatty()):
+        report = reports.of_verdict(verdict, reporting.detail)
+        reporting.write(report, stdout)
+        if verdict.problem and not (reporting.format == "table" and stdout.isatty()):
             tell(f"error: {verdict.problem}")
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         _append(Path(summary), report.render("markdown"))
-    raise Exit(verdict.exit_code)
+    sys.exit(verdict.exit_code)
 
 
 def _append(summary: Path, markdown: str) -> None:
@@ -119,13 +115,11 @@ def _append(summary: Path, markdown: str) -> None:
         tell(f"warning: cannot write the job summary: {error.strerror}")
 
 
-def comment(
-    report: Annotated[Path, Argument(metavar="REPORT", help="A Markdown report.")],
-    key: Annotated[
-        str, Option(metavar="TEXT", help="Each key has one comment, such as one for each suite.")
-    ] = "",
-) -> None:
-    """In GitHub Actions, post a report on the pull request."""
+@command()
+@argument("report", type=opt.PATH)
+@option("--key", default="", metavar="TEXT", help="Each key has one comment, such as one for each suite.")
+def comment(report: Path, key: str) -> None:
+    """In GitHub Actions, post a Markdown report on the pull request."""
     from harness.github import post_comment
 
     source = Source(report)

@@ -1,24 +1,30 @@
 """Which reports a command writes, and where."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 from typing import TextIO
 
 from harness.cli.streams import emit, screen_of, tell
 from harness.errors import InputError
 from harness.formats.output import check_writable, write_whole
-from harness.report.reports import Report
+from harness.report.reports import Detail, Report
 
 _BY_SUFFIX = {".txt": "table", ".json": "json", ".csv": "csv", ".md": "markdown", ".xml": "junit"}
 
 
 @dataclass(frozen=True)
-class Destinations:
-    # One of the command's own choices of format, which also limit its files.
-    format: StrEnum
-    files: list[Path]
+class Reporting:
+    # The command's own choices, which also limit its files.
+    formats: Sequence[str]
+    format: str
+    files: Sequence[Path]
+    per_query: bool
+    by_tag: bool
+
+    @property
+    def detail(self) -> Detail:
+        return Detail(self.per_query, self.by_tag)
 
     def check(self, inputs: Iterable[Path], saved: Path | None = None) -> None:
         check_writable([*self.files, *filter(None, [saved])], inputs)
@@ -36,7 +42,7 @@ class Destinations:
                 tell(f"warning: {notice.message}")
 
     def _format_of(self, path: Path) -> str:
-        formats = {suffix: name for suffix, name in _BY_SUFFIX.items() if name in list(type(self.format))}
+        formats = {suffix: name for suffix, name in _BY_SUFFIX.items() if name in self.formats}
         suffix = Path(path.name.removesuffix(".gz")).suffix.lower()
         if suffix not in formats:
             raise InputError(

@@ -2,14 +2,16 @@
 
 import shlex
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+from click import argument, command, option
 
 from harness import starter
 from harness.cli import options as opt
-from harness.cli.reporting import Destinations
+from harness.cli.reporting import Reporting
 from harness.cli.streams import progress_line, reserve_stdout, tell
 from harness.errors import InputError
 from harness.formats.results import read_run
@@ -17,10 +19,11 @@ from harness.formats.source import STDIN
 from harness.jobs.scoring import Options, Scorer, for_labels, for_suite
 from harness.phrases import count
 from harness.report import reports
-from harness.report.reports import Detail
 
 
-def init(folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put it.")] = Path()) -> None:
+@command()
+@argument("folder", metavar="[DIR]", type=opt.PATH, default=".")
+def init(folder: Path) -> None:
     """Write a working example to edit."""
     suite = shlex.quote(str(starter.copy_example(folder)))
     tell(
@@ -33,103 +36,98 @@ def init(folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put it
     )
 
 
+@command()
+@opt.suite
+@opt.retriever
+@opt.save
+@opt.id_field
+@opt.k
+@opt.scoring
+@opt.reporting()
 def run(
-    suite: opt.SuitePath,
-    retriever: opt.RetrieverOption = None,
-    save: opt.Save = None,
-    k: opt.K = None,
-    metrics: opt.Metrics = None,
-    min_grade: opt.MinGrade = None,
-    no_relevant: opt.NoRelevantOption = opt.NoRelevant.skip,
-    corpus_size: opt.CorpusSize = None,
-    id_field: opt.IdField = None,
-    per_query: opt.PerQuery = False,
-    by_tag: opt.ByTag = False,
-    format: opt.FormatOption = opt.Format.table,
-    outputs: opt.Outputs = None,
+    suite: Path,
+    retriever: str | None,
+    save: Path | None,
+    id_field: str | None,
+    options: Options,
+    reporting: Reporting,
 ) -> None:
     """Replay a suite against a retriever, and score it."""
     from harness.jobs.replaying import Candidate
     from harness.suite.suite import Suite
 
-    opened, destinations = Suite.read(suite), Destinations(format, outputs or [])
-    destinations.check(opened.inputs, save)
-    scorer = for_suite(opened, Options(k, metrics or (), min_grade, no_relevant.value, corpus_size))
+    opened = Suite.read(suite)
+    reporting.check(opened.inputs, save)
+    scorer = for_suite(opened, options)
     with reserve_stdout() as stdout, progress_line() as progress:
         scores = scorer.score(Candidate((), retriever, id_field, save, progress).run(opened, scorer))
-        destinations.write(reports.of_scores(scores, Detail(per_query, by_tag)), stdout)
+        reporting.write(reports.of_scores(scores, reporting.detail), stdout)
 
 
+@command()
+@argument("results", nargs=-1, required=True)
+@opt.labels_or_suite
+@opt.id_field
+@opt.k
+@opt.scoring
+@opt.reporting()
 def score(
-    results: Annotated[
-        list[str],
-        Argument(
-            metavar="RESULTS...",
-            help="A TREC run, CSV, TSV, JSON, JSON Lines or Parquet; - for standard input.",
-        ),
-    ],
-    suite: opt.SuiteOption = None,
-    labels: opt.LabelsOption = None,
-    queries: opt.QueriesOption = None,
-    k: opt.K = None,
-    metrics: opt.Metrics = None,
-    min_grade: opt.MinGrade = None,
-    no_relevant: opt.NoRelevantOption = opt.NoRelevant.skip,
-    corpus_size: opt.CorpusSize = None,
-    id_field: opt.IdField = None,
-    per_query: opt.PerQuery = False,
-    by_tag: opt.ByTag = False,
-    format: opt.FormatOption = opt.Format.table,
-    outputs: opt.Outputs = None,
+    results: Sequence[str], id_field: str | None, options: Options, reporting: Reporting, **against: Any
 ) -> None:
-    """Score saved results. Several files are parts of one run."""
-    destinations = Destinations(format, outputs or [])
-    options = Options(k, metrics or (), min_grade, no_relevant.value, corpus_size)
-    scores = _scorer(results, suite, labels, queries, options, destinations).score(
-        read_run(results, id_field)
-    )
-    destinations.write(reports.of_scores(scores, Detail(per_query, by_tag)), sys.stdout)
+    """Score saved results.
+
+    RESULTS is a TREC run, CSV, TSV, JSON, JSON Lines or Parquet, or - for standard input. Several files
+    are parts of one run.
+    """
+    scores = _scorer(results, options, reporting, **against).score(read_run(results, id_field))
+    reporting.write(reports.of_scores(scores, reporting.detail), sys.stdout)
 
 
+@command()
+@argument("runs", nargs=-1, required=True, metavar="BASELINE CANDIDATE...")
+@opt.labels_or_suite
+@opt.id_field
+@option(
+    "--k",
+    "-k",
+    "ks",
+    type=int,
+    multiple=True,
+    metavar="N",
+    help="Chunks in the prompt: once, or once for each run.",
+)
+@option(
+    "--fall",
+    default=0.02,
+    metavar="X",
+    help="Say how many queries would detect a fall of this size. Default: 0.02.",
+)
+@opt.scoring
+@opt.reporting()
 def compare(
-    runs: Annotated[list[str], Argument(metavar="BASELINE CANDIDATE...", help="Result files, as for score.")],
-    suite: opt.SuiteOption = None,
-    labels: opt.LabelsOption = None,
-    queries: opt.QueriesOption = None,
-    ks: Annotated[
-        list[int] | None,
-        Option("--k", "-k", metavar="N", help="Chunks in the prompt: once, or once for each run."),
-    ] = None,
-    fall: Annotated[
-        float, Option(metavar="X", help="Say how many queries would detect a fall of this size.")
-    ] = 0.02,
-    metrics: opt.Metrics = None,
-    min_grade: opt.MinGrade = None,
-    no_relevant: opt.NoRelevantOption = opt.NoRelevant.skip,
-    corpus_size: opt.CorpusSize = None,
-    id_field: opt.IdField = None,
-    per_query: opt.PerQuery = False,
-    by_tag: opt.ByTag = False,
-    format: opt.FormatOption = opt.Format.table,
-    outputs: opt.Outputs = None,
+    runs: Sequence[str],
+    id_field: str | None,
+    ks: Sequence[int],
+    fall: float,
+    options: Options,
+    reporting: Reporting,
+    **against: Any,
 ) -> None:
     """Compare runs with the first, query by query."""
     from harness.jobs.comparing import compare_runs
 
-    destinations = Destinations(format, outputs or [])
-    options = Options(ks[0] if ks else None, metrics or (), min_grade, no_relevant.value, corpus_size)
-    scorer = _scorer(runs, suite, labels, queries, options, destinations)
-    comparisons = compare_runs([(name, name) for name in runs], scorer, ks or [], id_field, fall)
-    destinations.write(reports.of_comparisons(comparisons, Detail(per_query, by_tag)), sys.stdout)
+    scorer = _scorer(runs, replace(options, k=ks[0] if ks else None), reporting, **against)
+    comparisons = compare_runs([(name, name) for name in runs], scorer, ks, id_field, fall)
+    reporting.write(reports.of_comparisons(comparisons, reporting.detail), sys.stdout)
 
 
 def _scorer(
-    results: list[str],
+    results: Sequence[str],
+    options: Options,
+    reporting: Reporting,
     suite: Path | None,
     labels: str | None,
     queries: str | None,
-    options: Options,
-    destinations: Destinations,
 ) -> Scorer:
     if bool(suite) == bool(labels) or (suite and queries):
         problem = (
@@ -142,16 +140,18 @@ def _scorer(
     if inputs.count(STDIN) > 1:
         raise InputError("standard input can be read only once", hint="Give all inputs but one as files.")
     if not suite:
-        destinations.check(map(Path, inputs))
+        reporting.check(map(Path, inputs))
         return for_labels(labels, queries, options)
     from harness.suite.suite import Suite
 
     opened = Suite.read(suite)
-    destinations.check([*map(Path, inputs), *opened.inputs])
+    reporting.check([*map(Path, inputs), *opened.inputs])
     return for_suite(opened, options)
 
 
-def freeze(suite: opt.SuitePath) -> None:
+@command()
+@opt.suite
+def freeze(suite: Path) -> None:
     """Lock a suite's queries, labels, rubric and k."""
     from harness.suite import lock
     from harness.suite.suite import Suite

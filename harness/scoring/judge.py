@@ -61,12 +61,12 @@ def _judge_batch(batch: Batch, labels: Labels, depth: int | None) -> tuple[Origi
     matches = [
         results.lazy()
         .select("entry", "rank", *ties, key=name)
-        .join(wanted.lazy(), on=["entry", "key"])
+        .join(wanted.lazy(), on=["entry", "key"], build_side="force_right")
         .drop("key")
         for name in ("id", "doc_id")
         if name in results.columns
     ]
-    found = (pl.concat(matches).unique() if len(matches) > 1 else matches[0]).sort("entry", "rank").collect()
+    found = (pl.concat(matches).unique() if len(matches) > 1 else matches[0]).collect().sort("entry", "rank")
     slots = results.drop(ties)
     if depth is not None and (batch.queries["returned"] > depth).any():
         slots = _detached(slots.filter(pl.col("rank") <= depth))
