@@ -179,6 +179,31 @@ def test_a_retriever_that_cannot_work(code, phrases, run):
     run(code).refused(*phrases)
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        "401 for url 'https://search.invalid/v1?q=a&k=hunter2hunter2'",
+        "cannot reach postgres://app:hunter2hunter2@db.invalid/docs",
+        "sent {'Authorization': 'Bearer hunter2hunter2'}",
+        "bad api_key='hunter2hunter2'",
+        "from-the-environment was refused",
+    ],
+)
+def test_credentials_in_an_error_reach_no_report(message, monkeypatch):
+    def search(query, k):
+        if "berry" in query:
+            raise RuntimeError(message)
+        return ["a"]
+
+    monkeypatch.setenv("SEARCH_API_KEY", "from-the-environment")
+    live = harness.run_suite("s.yaml", search, save="r.jsonl")
+    recorded = harness.evaluate([{"query_id": "q1", "error": message}], "l.csv", 2)
+    for text in (live.to_markdown(), Path("r.jsonl").read_text(), str(recorded.to_dict(per_query=True))):
+        assert "***" in text
+        assert "hunter2" not in text
+        assert "from-the-environment" not in text
+
+
 def test_cutoffs_above_k_need_depth_and_leave_the_top_k_alone(write, cli):
     def reranks(query, k):
         return ["x", query[0]] if k == 2 else ["x", "y", "z", query[0]]

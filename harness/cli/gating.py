@@ -15,6 +15,7 @@ from harness.cli.streams import progress_line, reserve_stdout, tell
 from harness.errors import InputError
 from harness.formats.source import Source
 from harness.phrases import count
+from harness.redaction import redact
 from harness.report import reports
 
 
@@ -96,7 +97,8 @@ def gate(
         except BaseException as crash:  # It gets a report too, so that no earlier verdict is left standing.
             traceback.print_exc()
             verdict = Verdict(
-                suite.stem, problem=InputError(f"it crashed: {crash!r}", hint="The log has the traceback.")
+                suite.stem,
+                problem=InputError(f"it crashed: {redact(repr(crash))}", hint="The log has the traceback."),
             )
         report = reports.of_verdict(verdict, reporting.detail)
         reporting.write(report, stdout)

@@ -13,6 +13,7 @@ from harness.formats.lists import other_fields
 from harness.formats.ranking import ranked_batches
 from harness.formats.table import CHUNK_ID, DOC_ID, LINE, QUERY_ID, QUERY_TEXT, Table, is_named
 from harness.phrases import brief, some
+from harness.redaction import redact
 from harness.runs import Reader, Run
 
 RESULTS = (
@@ -63,7 +64,9 @@ def from_table(table: Table, id_field: str | None) -> Run:
 
 
 def read_errors(table: Table) -> pl.Series:
-    return table.optional(["error"], blanks=("false", "0", "0.0", "no", "{}", "[]"))
+    errors = table.optional(["error"], blanks=("false", "0", "0.0", "no", "{}", "[]"))
+    distinct = errors.drop_nulls().unique()
+    return errors.replace(distinct, list(map(redact, distinct))) if len(distinct) else errors
 
 
 def unless_failed(rankings: list[Any], errors: pl.Series) -> list[Any]:

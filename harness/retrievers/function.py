@@ -13,6 +13,7 @@ from typing import Any
 from harness.errors import InputError
 from harness.formats.source import missing_file
 from harness.phrases import brief
+from harness.redaction import redact
 from harness.retrievers import Retriever
 
 _SHAPE = "Name a function search(query, k) as module:name, such as app.search:search."
@@ -111,7 +112,7 @@ def _keyword_for_k(signature: inspect.Signature) -> str | None:
 
 def describe_failure(error: BaseException) -> str:
     """The exception in one line, with the place where it was raised."""
-    text = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+    text = f"{type(error).__name__}: {redact(str(error))}" if str(error) else type(error).__name__
     plumbing = ("<", str(Path(__file__).parent.parent), str(Path(importlib.__file__).parent))
     frames = [
         frame

@@ -1,0 +1,23 @@
+"""Keeps credentials out of error text, which ends up in saved runs, reports and public comments."""
+
+import os
+import re
+
+_SECRET_NAME = r"(?:key|token|secret|passw(?:or)?d|credentials?|signature)"
+_SHORTEST_SECRET = 8
+_PATTERNS = (
+    r"(://)[^\s/@]+(?=@)",  # a URL's user and password
+    r"(://[^\s?]{0,2000}\?)[^\s'\"]+",  # a URL's query
+    r"(\b(?:Bearer|Basic|ApiKey) )[\w.~+/=-]{8,}",
+    rf"({_SECRET_NAME}['\"]?\s?[=:]\s?['\"]?)[^\s'\",;]{{8,}}",
+)
+
+
+def redact(text: str) -> str:
+    """Hides the usual shapes of a credential, and the value of any environment variable named like one."""
+    for name, value in os.environ.items():
+        if len(value) >= _SHORTEST_SECRET and value in text and re.search(_SECRET_NAME, name, re.IGNORECASE):
+            text = text.replace(value, "***")
+    for pattern in _PATTERNS:
+        text = re.sub(pattern, r"\1***", text, flags=re.IGNORECASE)
+    return text
