@@ -185,6 +185,11 @@ def test_queries_are_matched_by_text_when_a_side_has_no_ids(queries, write, scor
     assert score(write("both.jsonl", both), labels, *ASK).means == pytest.approx(EXPECTED)
 
 
+def test_a_lone_row_keeps_its_chunk_id(write, score):
+    results = write("r.csv", "id,query_id,doc_id\nc7,q1,a\n")
+    assert score(results, write("l.json", '{"q1": "c7"}'), "--k", 1).means["recall@1"] == 1
+
+
 def test_a_table_can_hold_empty_and_failed_queries(write, score):
     results = write("r.csv", "query_id,doc_id,rank,error\nq1,a,1,\nq2,,,\nq3,,,timeout\n")
     counts = score(results, write("l.json", '{"q1": "a", "q2": "a", "q3": "a"}'), "--k", 1).report["queries"]

@@ -145,7 +145,7 @@ def _result_columns(table: Table, id_field: str | None) -> pl.DataFrame:
 
 def _numbers_the_rows(table: Table, column: str) -> bool:
     """A database's key, called `id`, which would match numeric labels by chance."""
-    if column != table.columns[0] or not is_named(column, ["id"]):
+    if table.rows.height < 2 or column != table.columns[0] or not is_named(column, ["id"]):
         return False
     return (table.text(column).cast(pl.Int64, strict=False).diff()[1:] == 1).fill_null(False).all()
 
