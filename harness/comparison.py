@@ -216,6 +216,11 @@ def _corrected(groups: list[list[Change]]) -> list[list[Change]]:
     ]
 
 
+def news(run: Scores) -> list[Notice]:
+    """The run's warnings that matter in a comparison."""
+    return [notice for notice in run.notices if notice.code not in _NOT_NEWS]
+
+
 def review(pairs: Sequence[Pair]) -> Iterator[Notice]:
     """Each run's own warnings under its name, or once if all runs share them."""
     runs = [pairs[0].baseline, *(pair.candidate for pair in pairs)]
@@ -223,9 +228,7 @@ def review(pairs: Sequence[Pair]) -> Iterator[Notice]:
         each = ", ".join(f"{run.name} at {run.settings.k or 'its top_k'}" for run in runs)
         yield Notice("different-k", f"Each run is scored at its own k: {each}.")
     for run in runs:
-        for notice in run.notices:
-            if notice.code in _NOT_NEWS:
-                continue
+        for notice in news(run):
             if not all(notice in other.notices for other in runs):
                 yield Notice(notice.code, f"{run.name}: {notice.message}")
             elif run is runs[0]:

@@ -12,9 +12,8 @@ from time import perf_counter
 from typing import Any
 
 from harness.errors import InputError
-from harness.formats import lists, records
-from harness.formats.detect import RecordBlocks
-from harness.formats.results import DEEPER, SCHEMA, from_records
+from harness.formats import lists
+from harness.formats.results import DEEPER, SCHEMA, from_memory
 from harness.labels import Labels
 from harness.phrases import brief, count, some
 from harness.retrievers import Retriever
@@ -64,8 +63,7 @@ class Replay:
             )
 
     def as_run(self) -> Run:
-        block = records.in_memory(self.answers, self.retriever.name)
-        run = from_records(RecordBlocks(block.origin, lambda: [block]), None)
+        run = from_memory(self.answers, self.retriever.name)
         return replace(
             run, notices=self.retriever.notices, other_fields=lambda: lists.other_fields(self._sample)
         )

@@ -1,8 +1,9 @@
 """Reads results of any format as a `Run`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import polars as pl
 
@@ -25,7 +26,7 @@ from harness.formats.table import CHUNK_ID, DOC_ID, LINE, QUERY_ID, QUERY_TEXT, 
 from harness.phrases import brief, some
 from harness.runs import Batch, Reader, Run, StartOver
 
-# The newest version of saved runs; see docs/files.md.
+# The newest version of saved runs; see docs/suites.md.
 SCHEMA = 1
 DEEPER = "deeper_results"
 BASELINE_KIND = "retrieval-harness baseline"
@@ -63,6 +64,12 @@ def _read_one(given: object, id_field: str | None) -> Run:
         reader = partial(_from_mapping, content, id_field)
         return Run(name, (reader,), other_fields=partial(fields_of_lists, content.entries.values()))
     return from_table(content, id_field) if isinstance(content, Table) else from_records(content, id_field)
+
+
+def from_memory(items: Sequence[Mapping[str, Any]], name: str) -> Run:
+    """Records that the harness made itself."""
+    block = records.in_memory(items, name)
+    return from_records(RecordBlocks(block.origin, lambda: [block]), None)
 
 
 def from_records(content: RecordBlocks, id_field: str | None) -> Run:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from harness.comparison import DEFAULT_FALL, Pair
+from harness.comparison import DEFAULT_FALL, Change, Pair
 from harness.errors import InputError, Notice
 from harness.phrases import brief, count, did_you_mean, some
 from harness.scoring.measures import Measure, parse_measures
@@ -88,12 +88,19 @@ def worst(statuses: Iterable[Status]) -> Status:
     return max(statuses, key=STATUSES.index, default="pass")
 
 
-def check_rules(rules: list[Rule], pair: Pair) -> list[Outcome]:
-    drops = [
-        rule for rule in rules if rule.kind == "max_drop" and (rule.tag is None or rule.tag in pair.tagged)
+def _drops(rules: list[Rule], pair: Pair) -> list[tuple[Rule, Change]]:
+    """The max_drop rules that have queries to judge, each with its change."""
+    return [
+        (rule, pair.change(rule.measure, rule.tag))
+        for rule in rules
+        if rule.kind == "max_drop" and rule.measure and (rule.tag is None or rule.tag in pair.tagged)
     ]
-    falls = [pair.change(rule.measure, rule.tag).p_fall for rule in drops if rule.measure]
-    adjusted = dict(zip(drops, holm(falls), strict=True))
+
+
+def check_rules(rules: list[Rule], pair: Pair) -> list[Outcome]:
+    drops = _drops(rules, pair)
+    corrected = holm([change.p_fall for _, change in drops])
+    adjusted = {rule: p for (rule, _), p in zip(drops, corrected, strict=True)}
     return [_check(rule, pair, adjusted.get(rule)) for rule in rules]
 
 
@@ -167,11 +174,7 @@ def _check_bound(rule: Rule, pair: Pair) -> Outcome:
 
 def review(rules: list[Rule], pair: Pair, accept: str) -> Iterator[Notice]:
     """Rules that pass, but guard less than they seem to."""
-    drops = [
-        (rule, pair.change(rule.measure, rule.tag))
-        for rule in rules
-        if rule.kind == "max_drop" and rule.measure and (rule.tag is None or rule.tag in pair.tagged)
-    ]
+    drops = _drops(rules, pair)
     for rule, change in drops:
         if change.baseline <= rule.limit + TOLERANCE:
             yield Notice(

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from harness import comparison
-from harness.comparison import Comparison, Pair, compare, with_companions
+from harness.comparison import Comparison, Pair, compare, news, with_companions
 from harness.errors import InputError, Notice
 from harness.formats.output import check_writable, write_whole
 from harness.formats.source import Source
@@ -71,19 +70,24 @@ def gate(path: str | os.PathLike[str], candidate: Candidate, base_ref: str | Non
         )
         terms = settle_terms(suite, base_ref)
         validity.check_coverage(suite, terms.baseline)
-        run = candidate.run(suite, _scorer(suite, terms.rules, terms.labels, terms.file.min_grade)[0])
-        return _look_ahead(_decide(verdict, suite, terms, run), suite, terms, run)
+        scorer, asked = _scorer(suite, terms.rules, terms.labels, terms.file.min_grade)
+        run = candidate.run(suite, scorer)
+        verdict = replace(verdict, changed=validity.list_changes(terms.baseline, digests(suite)))
+        decided = _decide(verdict, suite, terms, run, scorer, asked)
+        if terms.own and terms.notices and not terms.is_behind:  # The change edits the suite.
+            return _look_ahead(_without_dropped_faults(decided, terms.own), suite, terms.own, run)
+        return decided
     except InputError as problem:
         return replace(verdict, problem=problem)
 
 
-def _decide(verdict: Verdict, suite: Suite, terms: Terms, run: Run) -> Verdict:
+def _decide(
+    verdict: Verdict, suite: Suite, terms: Terms, run: Run, scorer: Scorer, asked: list[Measure]
+) -> Verdict:
     baseline, in_force = terms.baseline, terms.rules
-    scorer, asked = _scorer(suite, in_force, terms.labels, terms.file.min_grade)
-    changed = validity.list_changes(baseline, digests(suite))
     after = scorer.score(run)
     validity.check_depth(suite, baseline, asked, validity.asked_depth(suite, run, after))
-    validity.check_labels(suite, baseline, after, changed)
+    validity.check_labels(suite, baseline, after, verdict.changed)
     try:
         before = scorer.score(baseline.as_run())
     except InputError as error:
@@ -96,9 +100,8 @@ def _decide(verdict: Verdict, suite: Suite, terms: Terms, run: Run) -> Verdict:
         verdict,
         outcomes=check_rules(in_force, pair),
         comparison=compare([pair], tests=tests)[0],
-        changed=changed,
         is_behind=terms.is_behind,
-        notices=[*terms.notices, *rules.review(in_force, pair, verdict.accept_command), *_warnings(pair)],
+        notices=[*terms.notices, *rules.review(in_force, pair, verdict.accept_command), *news(after)],
         acceptance=Acceptance(baseline.header.reason, _against(terms.replaced, scorer, after))
         if terms.replaced
         else None,
@@ -106,25 +109,26 @@ def _decide(verdict: Verdict, suite: Suite, terms: Terms, run: Run) -> Verdict:
     )
 
 
-def _look_ahead(verdict: Verdict, suite: Suite, terms: Terms, run: Run) -> Verdict:
-    """Where a change edits the suite, say if the gate will stop passing once it is merged."""
-    own = terms.own
-    if own is None or terms.is_behind or not terms.notices:
+def _without_dropped_faults(verdict: Verdict, own: Terms) -> Verdict:
+    """A rule that could never be met must not block the change that takes it out."""
+
+    def stays(outcome: Outcome) -> bool:
+        rule = outcome.rule
+        return outcome.status != "invalid" or rule in own.rules or not (rule.tag or rule.kind == "min")
+
+    return replace(verdict, outcomes=list(filter(stays, verdict.outcomes)))
+
+
+def _look_ahead(verdict: Verdict, suite: Suite, own: Terms, run: Run) -> Verdict:
+    """Say so if a change that passes now will not once it is merged, and its own terms decide."""
+    if verdict.exit_code:
         return verdict
-    # A rule that could never be met must not block the change that takes it out.
-    outcomes = [
-        each
-        for each in verdict.outcomes
-        if each.status != "invalid"
-        or each.rule in own.rules
-        or not (each.rule.tag or each.rule.kind == "min")
-    ]
     try:
-        problems = [f"{each.rule.name}: {each.message}" for each in _decide(verdict, suite, own, run).broken]
+        merged = _decide(verdict, suite, own, run, *_scorer(suite, own.rules, own.labels, own.file.min_grade))
+        problems = [f"{each.rule.name}: {each.message}" for each in merged.broken]
     except InputError as problem:
         problems = [problem.message]
-    verdict = replace(verdict, outcomes=outcomes)
-    if verdict.exit_code or not problems:
+    if not problems:
         return verdict
     notice = Notice(
         "breaks-after-merge", f"Under this change's own suite the gate does not pass: {problems[0]}"
@@ -142,13 +146,6 @@ def _scorer(
     return replace(
         scorer, labels=labels, settings=replace(scorer.settings, measures=with_companions(asked))
     ), asked
-
-
-def _warnings(pair: Pair) -> list[Notice]:
-    """The candidate's; what the baseline's lists are like was settled when it was accepted."""
-    return list(
-        comparison.review([replace(pair, baseline=replace(pair.baseline, notices=pair.candidate.notices))])
-    )
 
 
 def _against(old: Baseline | None, scorer: Scorer, after: Scores) -> Comparison | str:

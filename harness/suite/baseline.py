@@ -14,9 +14,8 @@ from typing import Any
 import msgspec
 
 from harness.errors import InputError
-from harness.formats.detect import RecordBlocks
-from harness.formats.records import in_memory, read_json_lines
-from harness.formats.results import BASELINE_KIND, from_records
+from harness.formats.records import read_json_lines
+from harness.formats.results import BASELINE_KIND, from_memory
 from harness.formats.source import Source
 from harness.runs import Run
 from harness.suite.suite import Suite
@@ -71,8 +70,7 @@ class Baseline:
         return "".join(f"{json.dumps(line, ensure_ascii=False)}\n" for line in (first, *self.lines)).encode()
 
     def as_run(self) -> Run:
-        block = in_memory([{"kind": BASELINE_KIND, "k": self.header.k}, *self.lines], "the baseline")
-        return from_records(RecordBlocks(block.origin, lambda: [block]), None)
+        return from_memory([{"kind": BASELINE_KIND, "k": self.header.k}, *self.lines], "the baseline")
 
 
 def last_revision(source: Source) -> int:
