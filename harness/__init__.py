@@ -9,9 +9,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from harness.api import accept, compare, evaluate, gate, run_suite
+    from harness.api import accept, compare, evaluate, gate, read_traces, run_suite
     from harness.errors import InputError, Notice
-    from harness.outcomes import Comparisons, Evaluation, GateResult
+    from harness.outcomes import Comparisons, Evaluation, GateResult, Traces
     from harness.scoring.scores import Slice, Summary
 
 __all__ = [
@@ -22,10 +22,12 @@ __all__ = [
     "Notice",
     "Slice",
     "Summary",
+    "Traces",
     "accept",
     "compare",
     "evaluate",
     "gate",
+    "read_traces",
     "run_suite",
 ]
 

@@ -1,48 +1,101 @@
 """The Python API."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from harness.errors import InputError
 from harness.formats.output import check_writable
-from harness.formats.results import read_run
-from harness.jobs.scoring import Options, Search, for_labels, for_suite
-from harness.outcomes import Comparisons, Evaluation, GateResult
+from harness.jobs.options import Options
+from harness.jobs.reading import Results
+from harness.jobs.scoring import Search, for_labels, for_suite, score_annotations
+from harness.outcomes import Comparisons, Evaluation, GateResult, Traces
+from harness.traces.reading import Reading, Selection, When
+from harness.traces.values import as_text
 
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
+    from harness.jobs.replaying import Candidate
+    from harness.suite.suite import Suite
+
 PathLike: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = (
     "PathLike | Mapping[Any, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame | pl.DataFrame | pl.LazyFrame"
 )
+# Traces as `read_traces` selects them, opentelemetry-sdk spans, or several paths.
+Spans: TypeAlias = Traces | Iterable[Any]
 _K_SOURCE = "the k argument"
 
 
 def evaluate(
-    results: Data,
-    labels: Data,
+    results: "Data | Spans",
+    labels: "Data | None" = None,
     k: int | None = None,
     *,
+    suite: PathLike | None = None,
     metrics: str | Sequence[str] = (),
     queries: "Data | None" = None,
-    min_grade: float = 1,
+    min_grade: float | None = None,
     no_relevant: Literal["skip", "zero"] = "skip",
     corpus_size: int | None = None,
     id_field: str | None = None,
+    weight: Literal["query", "traffic"] = "query",
 ) -> Evaluation:
-    """Score results against labels, and leave both unchanged.
+    """Score results or traces against labels or a suite, and leave both unchanged.
 
     Each is a path, a pandas or Polars frame, a list of records, or a dict by query id. In a dict,
     results are a list (best first) or `{doc_id: score}`; labels are the relevant ids or
     `{doc_id: grade}`. `k` is the number of chunks that the pipeline puts in its prompt. The default
     metrics are precision, recall, mrr and ndcg at k. Bad input raises `InputError`.
     """
-    options = Options(k, _listed(metrics), min_grade, no_relevant, corpus_size, _K_SOURCE)
-    return Evaluation(for_labels(labels, queries, options).score(read_run([results], id_field)))
+    options = Options(k, _listed(metrics), min_grade, no_relevant, corpus_size, _K_SOURCE, weight)
+    opened = _open(results, id_field)
+    if suite is None and opened.take_annotations(labels):
+        return Evaluation(score_annotations(opened, options))
+    if (suite is None) == (labels is None):
+        raise InputError(
+            "there is no one set of labels to score against", hint="Pass either labels or suite."
+        )
+    opened_suite = _read_suite(suite)
+    scorer = for_suite(opened_suite, options) if opened_suite else for_labels(labels, queries, options)
+    return Evaluation(scorer.score(opened.read(opened_suite, scorer.metrics)))
+
+
+def read_traces(
+    *exports: "Data | Spans",
+    id_field: str | None = None,
+    since: When = None,
+    until: When = None,
+    service: str | Sequence[str] = (),
+    where: Mapping[str, object] | str | Sequence[str] = (),
+    by: str | Sequence[str] = (),
+    suite: PathLike | None = None,
+    annotation: str | None = None,
+    relevance_field: str | None = None,
+) -> Traces:
+    """Select and group production requests, to look at or to pass wherever results go.
+
+    Each export is a file, a folder, a pattern, a pandas or Polars frame, or opentelemetry-sdk spans.
+    `suite` is for one that maps your own attributes.
+    """
+    conditions = (
+        [f"{name}={as_text(value)}" for name, value in where.items()]
+        if isinstance(where, Mapping)
+        else _listed(where)
+    )
+    selection = Selection.of(since, until, _listed(service), conditions)
+    reading = Reading(
+        id_field, selection, tuple(_listed(by)), annotation=annotation, relevance_field=relevance_field
+    )
+    opened = _read_suite(suite)
+    kept = [list(each) if isinstance(each, Iterator) else each for each in exports]
+    return Traces(
+        kept, opened.file.traces.applied_to(reading) if opened else reading, opened.labels if opened else None
+    )
 
 
 def run_suite(
@@ -67,11 +120,11 @@ def run_suite(
     opened, saved = Suite.read(suite), Path(save).expanduser() if save else None
     check_writable([saved] if saved else [], opened.inputs)
     scorer = for_suite(opened, Options(k, _listed(metrics), min_grade, no_relevant, corpus_size, _K_SOURCE))
-    return Evaluation(scorer.score(Candidate((), retriever, id_field, saved).run(opened, scorer)))
+    return Evaluation(scorer.score(Candidate((), retriever, Reading(id_field), saved).run(opened, scorer)))
 
 
 def compare(
-    runs: Mapping[str, Data] | Sequence[Data],
+    runs: "Mapping[str, Data | Spans] | Sequence[Data | Spans] | Traces",
     labels: Data,
     k: int | Sequence[int] | None = None,
     *,
@@ -86,6 +139,7 @@ def compare(
     """Compare each run with the first. `runs` is a list, or a dict by name; `k` may list one for each."""
     from harness.jobs.comparing import compare_runs
 
+    runs = [runs] if isinstance(runs, Traces) else runs
     if isinstance(runs, str) or not isinstance(runs, Mapping | Sequence):
         raise InputError(
             "there is only one run to compare", hint="Pass a list: the baseline, then the candidates."
@@ -100,7 +154,8 @@ def compare(
     )
     ks = list(k) if isinstance(k, Sequence) else [] if k is None else [k]
     options = Options(ks[0] if ks else None, _listed(metrics), min_grade, no_relevant, corpus_size, _K_SOURCE)
-    return Comparisons(compare_runs(named, for_labels(labels, queries, options), ks, id_field, fall))
+    opened = [(name, _open(run, id_field)) for name, run in named]
+    return Comparisons(compare_runs(opened, for_labels(labels, queries, options), None, ks, fall))
 
 
 def accept(
@@ -108,33 +163,56 @@ def accept(
     retriever: Search | str | None = None,
     *,
     reason: str,
-    results: "Data | None" = None,
+    results: "Data | Spans | None" = None,
     id_field: str | None = None,
 ) -> Evaluation:
     """Make a retriever's rankings, or these results, the suite's baseline. Returns their scores."""
     from harness.jobs import gating
-    from harness.jobs.replaying import Candidate
     from harness.suite.suite import Suite
 
-    candidate = Candidate([] if results is None else [results], retriever, id_field)
-    return Evaluation(gating.accept(Suite.read(suite), candidate, reason).scores)
+    return Evaluation(
+        gating.accept(Suite.read(suite), _candidate(results, retriever, id_field), reason).scores
+    )
 
 
 def gate(
     suite: PathLike,
     retriever: Search | str | None = None,
     *,
-    results: "Data | None" = None,
+    results: "Data | Spans | None" = None,
     base_ref: str | None = None,
     id_field: str | None = None,
 ) -> GateResult:
     """Check a retriever, or these results, against the baseline. Bad input is the verdict `invalid`."""
     from harness.jobs import gating
+
+    return GateResult(gating.gate(suite, _candidate(results, retriever, id_field), base_ref))
+
+
+def _given(results: object, id_field: str | None) -> tuple[Sequence[object], Reading]:
+    if not isinstance(results, Traces):
+        return [results], Reading(id_field)
+    given, reading = results.given
+    return given, replace(reading, id_field=id_field or reading.id_field)
+
+
+def _open(results: object, id_field: str | None) -> Results:
+    return Results(*_given(results, id_field))
+
+
+def _candidate(results: object, retriever: Search | str | None, id_field: str | None) -> "Candidate":
     from harness.jobs.replaying import Candidate
 
-    return GateResult(
-        gating.gate(suite, Candidate([] if results is None else [results], retriever, id_field), base_ref)
-    )
+    given, reading = _given(results, id_field)
+    return Candidate([] if results is None else given, retriever, reading)
+
+
+def _read_suite(path: PathLike | None) -> "Suite | None":
+    if path is None:
+        return None
+    from harness.suite.suite import Suite
+
+    return Suite.read(path)
 
 
 def _listed(metrics: str | Sequence[object] | None) -> list[str]:

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from harness.errors import Notice
+from harness.errors import InputError, Notice
 from harness.scoring.measures import Measure, lead_of
 from harness.scoring.metrics import METRICS
 from harness.scoring.scores import Scores
@@ -64,6 +65,31 @@ class Pair:
     candidate: Scores
     asked: Sequence[Measure]
     _changes: dict[tuple[str, str | None], Change] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, baseline: Scores, candidate: Scores, asked: Sequence[Measure]) -> "Pair":
+        """With traces on either side, only the queries that both sides have."""
+        if not (baseline.traffic or candidate.traffic):
+            return cls(baseline, candidate, asked)
+        answered = baseline.counted.filter(pl.col("status") != "missing")["q"]
+        shared = answered.filter(answered.is_in(candidate.counted["q"].implode()))
+        if shared.is_empty():
+            raise InputError(
+                f"no labelled query is seen both here and in {baseline.name}",
+                place=candidate.name,
+                hint="Export a longer period, or label queries that production asks often.",
+            )
+        return cls(baseline.only(shared), candidate.only(shared), asked)
+
+    @property
+    def has_traffic(self) -> bool:
+        return bool(self.baseline.traffic or self.candidate.traffic)
+
+    @property
+    def pairable(self) -> int:
+        """How many of the labels' queries would count if both sides had them all."""
+        rows = self.candidate.rows
+        return int((rows["counted"] | (rows["relevant"] > 0)).sum())
 
     @property
     def k(self) -> int | None:
@@ -139,16 +165,21 @@ class Pair:
     def hits(self) -> tuple[Values, Values]:
         return self.values(_companion("hit_rate", self.asked))
 
+    @cached_property
+    def _is_lost(self) -> NDArray[np.bool_]:
+        # In traces a query's hit is the share of its requests that have one.
+        return (self.hits[0] > 0) & (self.hits[1] <= 0)
+
     @property
     def lost(self) -> pl.Series:
         """The positions of the queries that had a hit and now have none."""
-        return self.moved.head(int((self.hits[0] > self.hits[1]).sum()))
+        return self.moved.head(int(self._is_lost.sum()))
 
     @cached_property
     def moved(self) -> pl.Series:
         """The positions of the queries on which any metric of quality changed: lost ones, then by how far."""
         quality = [measure for measure in self.asked if measure.metric.is_quality] or self.asked
-        lost = self.hits[0] > self.hits[1]
+        lost = self._is_lost
         changed = np.flatnonzero(np.any([lost, *map(self.differences, quality)], axis=0))
         lead = self.differences(self.lead)[changed]
         return pl.Series(changed[np.lexsort((lead, -np.abs(lead), ~lost[changed]))])
@@ -166,7 +197,7 @@ class Pair:
             metric=pl.lit(self.lead.at(self.k).key),
             baseline=values[0],
             candidate=values[1],
-            lost=pl.Series(self.hits[0] > self.hits[1]).gather(positions),
+            lost=pl.Series(self._is_lost).gather(positions),
             expected="expected",
             was=before["got"],
             now="got",

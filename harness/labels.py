@@ -54,6 +54,20 @@ class Labels:
     def index(self) -> IdIndex:
         return IdIndex(self.queries["query_id"])
 
+    def take(self, q: pl.Series) -> "Labels":
+        """These queries, in this order and as often as they come."""
+        found = self.labels_of(q)
+        return Labels(self.name, self.queries[q], self.rows[found["label"]].with_columns(q=found["entry"]))
+
+    def labels_of(self, q: pl.Series) -> pl.DataFrame:
+        """For each `entry` in `q`, the rows of its labels."""
+        first, end = self.rows["q"].search_sorted(q, "left"), self.rows["q"].search_sorted(q, "right")
+        return (
+            pl.select(label=pl.int_ranges(first, end, dtype=pl.UInt32))
+            .with_row_index("entry")
+            .explode("label")
+        )
+
     def find_by_text(self, texts: pl.Series) -> pl.DataFrame:
         """For each text, the query `q` that has it, and whether it is `shared` by several."""
         index, queries = self._by_text

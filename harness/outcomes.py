@@ -2,16 +2,23 @@
 
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from harness.errors import Notice
 from harness.formats.frames import to_pandas
+from harness.inventory import Inventory
+from harness.jobs.reading import Results
+from harness.labels import Labels
 from harness.report import reports, rows
 from harness.report.reports import Detail, Report
 from harness.report.terminal import Screen
+from harness.report.traffic_data import of_traffic
 from harness.scoring.measures import parse_measures
 from harness.scoring.scores import Scores, Slice, Summary
+from harness.traces.reading import SAMPLE, Reading
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,6 +76,11 @@ class Evaluation(_Reported):
         """How many queries there are in total, and with each status."""
         return dict(self._scores.counts)
 
+    @property
+    def traffic(self) -> dict[str, Any] | None:
+        """For traces: requests, coverage, latency, reranking and groups, as in the JSON report."""
+        return of_traffic(self._scores.traffic) if self._scores.traffic else None
+
     @cached_property
     def per_query(self) -> "pd.DataFrame":
         """A row for each query, with its status, scores, ceilings, and the ids expected and got."""
@@ -83,6 +95,32 @@ class Evaluation(_Reported):
 
     def _report(self, detail: Detail) -> Report:
         return reports.of_scores(self._scores, detail)
+
+
+class Traces(_Reported):
+    """Production requests. Printing it says what they hold; `requests` and `to_dict` have their text."""
+
+    def __init__(self, exports: Sequence[object], reading: Reading, labels: Labels | None) -> None:
+        self.given = exports, reading
+        self._labels = labels
+
+    @cached_property
+    def _inventory(self) -> Inventory:
+        exports, reading = self.given
+        results = Results(exports, replace(reading, survey=SAMPLE))
+        return Inventory(results.read_traces(annotated=not results.inputs.exports), self._labels)
+
+    @cached_property
+    def requests(self) -> "pd.DataFrame":
+        """A row for each request, with its query, status, and the ids that reached the caller."""
+        return to_pandas(self._inventory.listing())
+
+    def unlabelled(self, most: int = 100) -> "pd.DataFrame":
+        """The most frequent queries that the suite lacks, ready for labelling."""
+        return to_pandas(self._inventory.unlabelled(most))
+
+    def _report(self, detail: Detail) -> Report:
+        return reports.of_inventory(self._inventory)
 
 
 class Comparisons(_Reported):

@@ -2,12 +2,12 @@
 
 import click
 
-from harness.cli import gating, scoring
+from harness.cli import gating, scoring, traces
 
 
 @click.group(
     commands=[
-        *(scoring.init, scoring.run, scoring.score, scoring.compare, scoring.freeze),
+        *(scoring.init, scoring.run, scoring.score, traces.traces, scoring.compare, scoring.freeze),
         *(gating.accept, gating.gate, gating.comment),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

@@ -14,9 +14,10 @@ from harness.cli.reporting import Reporting
 from harness.cli.streams import progress_line, reserve_stdout, tell
 from harness.errors import InputError
 from harness.formats.source import Source
+from harness.jobs.reading import files_of
 from harness.phrases import count
 from harness.redaction import redact
-from harness.report import reports
+from harness.traces.reading import Reading
 
 
 @command()
@@ -26,10 +27,8 @@ from harness.report import reports
 )
 @opt.results
 @opt.retriever
-@opt.id_field
-def accept(
-    suite: Path, reason: str, results: Sequence[str], retriever: str | None, id_field: str | None
-) -> None:
+@opt.reading()
+def accept(suite: Path, reason: str, results: Sequence[str], retriever: str | None, reading: Reading) -> None:
     """Make today's rankings the baseline."""
     from harness.jobs import gating
     from harness.jobs.replaying import Candidate
@@ -37,7 +36,7 @@ def accept(
 
     opened = Suite.read(suite)
     with progress_line() as progress:
-        accepted = gating.accept(opened, Candidate(results, retriever, id_field, None, progress), reason)
+        accepted = gating.accept(opened, Candidate(results, retriever, reading, None, progress), reason)
     lines = [f"{key} {summary.mean:.4f}" for key, summary in list(accepted.scores.metrics.items())[:4]]
     if not isinstance(old := accepted.against_old, str):
         lines = [f"{each.metric} {each.baseline:.4f} -> {each.candidate:.4f}" for each in old.changes]
@@ -64,7 +63,7 @@ def accept(
     help="Let this git ref's rules, queries and baseline decide, unless one is newly accepted.",
 )
 @opt.save
-@opt.id_field
+@opt.reading()
 @opt.reporting("junit")
 def gate(
     suite: Path,
@@ -72,7 +71,7 @@ def gate(
     retriever: str | None,
     base_ref: str | None,
     save: Path | None,
-    id_field: str | None,
+    reading: Reading,
     reporting: Reporting,
 ) -> None:
     """Check a retriever against the baseline.
@@ -82,15 +81,16 @@ def gate(
     from harness.gating.verdict import Verdict
     from harness.jobs import gating
     from harness.jobs.replaying import Candidate
+    from harness.report import reports
     from harness.suite.suite import Suite
 
-    inputs = [suite, *map(Path, results)]
+    inputs = [suite, *files_of(results)]
     with suppress(InputError):  # The gate itself reports a suite that cannot be read.
         inputs += Suite.read(suite).inputs
     reporting.check(inputs, save)
     with reserve_stdout() as stdout, progress_line() as progress:
         try:
-            candidate = Candidate(results, retriever, id_field, save, progress)
+            candidate = Candidate(results, retriever, reading, save, progress)
             verdict = gating.gate(suite, candidate, base_ref or None)
         except KeyboardInterrupt:
             raise

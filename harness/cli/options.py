@@ -6,12 +6,13 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-from click import Choice, argument, option
+from click import Choice, Context, Option, argument, option
 from click import Path as PathType
 
+from harness.cli.against import Against
 from harness.cli.reporting import Reporting
-from harness.jobs.scoring import Options
-from harness.scoring.metrics import METRICS
+from harness.jobs.options import Options
+from harness.traces.reading import Reading, Selection
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -43,6 +44,15 @@ def _bundle(name: str, make: Callable[..., object], *options: Decorator) -> Deco
     return decorate
 
 
+class _MetricOption(Option):
+    def get_help_record(self, ctx: Context) -> tuple[str, str] | None:
+        """The metrics need Polars, which a command imports only once it has begun to read."""
+        from harness.scoring.metrics import METRICS
+
+        record = super().get_help_record(ctx)
+        return record and (record[0], record[1].format(", ".join(METRICS)))
+
+
 suite = argument("suite", type=PATH)
 k = option("--k", "-k", type=int, metavar="N", help="Chunks that the pipeline puts in its prompt.")
 id_field = option("--id-field", metavar="PATH", help="Where a result's id is, such as metadata.chunk_id.")
@@ -53,14 +63,19 @@ retriever = option(
     help="A function search(query, k), in place of the suite's retriever.",
 )
 results = option(
-    "--results", multiple=True, metavar="FILE", help="Use saved results instead of replaying. Repeatable."
+    "--results",
+    multiple=True,
+    metavar="FILE",
+    help="Use saved results or traces instead of replaying. Repeatable.",
 )
-labels_or_suite = _together(
+labels_or_suite = _bundle(
+    "against",
+    Against,
     option("--suite", type=PATH, metavar="SUITE", help="Take labels and k from this suite."),
     option("--labels", metavar="FILE", help="TREC qrels, a BEIR folder, a table or JSON."),
     option("--queries", metavar="FILE", help="Text and tags for the labels' queries."),
 )
-# It also takes in `k`, where that is declared above it.
+# It also takes in `k` and `weight`, where those are declared above it.
 scoring = _bundle(
     "options",
     Options,
@@ -71,7 +86,8 @@ scoring = _bundle(
         multiple=True,
         metavar="METRIC",
         help="Repeatable: precision@k, recall@1,5,10, or mrr for the whole list. "
-        f"Default: precision, recall, mrr and ndcg at k. Choose from {', '.join(METRICS)}.",
+        "Default: precision, recall, mrr and ndcg at k. Choose from {}.",
+        cls=_MetricOption,
     ),
     option("--min-grade", type=float, metavar="N", help="Lowest grade that is relevant. Default: 1."),
     option(
@@ -84,17 +100,72 @@ scoring = _bundle(
 )
 
 
-def reporting(*more_formats: str) -> Decorator:
+weight = option(
+    "--weight",
+    type=Choice(["query", "traffic"]),
+    default="query",
+    help="In traces, count each query once (the default), or each request.",
+)
+annotations = _together(
+    option("--annotation", metavar="NAME", help="With annotations of several names, the one to score by."),
+    option(
+        "--relevance-field",
+        metavar="PATH",
+        help="Score traces by this field of each document, with no labels.",
+    ),
+)
+
+
+def by(help: str) -> Decorator:
+    names = "hour, day, week, month, service, stage, span or an attribute"
+    return option("--by", multiple=True, metavar="NAME", help=help.format(names))
+
+
+def reading(*more: Decorator) -> Decorator:
+    def make(
+        id_field: str | None,
+        since: str | None,
+        until: str | None,
+        service: Sequence[str],
+        where: Sequence[str],
+        by: Sequence[str] = (),
+        annotation: str | None = None,
+        relevance_field: str | None = None,
+    ) -> Reading:
+        selection, groups = Selection.of(since, until, service, where), tuple(dict.fromkeys(by))
+        return Reading(id_field, selection, groups, annotation=annotation, relevance_field=relevance_field)
+
+    return _bundle(
+        "reading",
+        make,
+        id_field,
+        option("--since", metavar="TIME", help="Traces from then on: 2027-01-31, yesterday or 24h. In UTC."),
+        option("--until", metavar="TIME", help="Traces before then. A date includes its whole day."),
+        option("--service", multiple=True, metavar="NAME", help="Traces of this service. Repeatable."),
+        option(
+            "--where",
+            multiple=True,
+            metavar="NAME=VALUE",
+            help="Traces with this attribute, or with != without it. Repeatable.",
+        ),
+        *more,
+    )
+
+
+def reporting(*more_formats: str, details: bool = True) -> Decorator:
     formats = ("table", "json", "csv", "markdown", *more_formats)
 
-    def make(format: str, files: Sequence[Path], per_query: bool, by_tag: bool) -> Reporting:
+    def make(format: str, files: Sequence[Path], per_query: bool = False, by_tag: bool = False) -> Reporting:
         return Reporting(formats, format, files, per_query, by_tag)
 
     return _bundle(
         "reporting",
         make,
-        option("--per-query", is_flag=True, help="List every query; in a comparison, every changed one."),
-        option("--by-tag", is_flag=True, help="Add a row for each tag to the table."),
+        *[
+            option("--per-query", is_flag=True, help="List every query; in a comparison, every changed one."),
+            option("--by-tag", is_flag=True, help="Add a row for each tag to the table."),
+        ]
+        * details,
         option("--format", type=Choice(formats), default="table", help="What to print. Default: table."),
         option(
             "--output",

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from harness.cli.streams import emit, screen_of, tell
 from harness.errors import InputError
 from harness.formats.output import check_writable, write_whole
-from harness.report.reports import Detail, Report
+
+if TYPE_CHECKING:
+    from harness.report.reports import Detail, Report
 
 _BY_SUFFIX = {".txt": "table", ".json": "json", ".csv": "csv", ".md": "markdown", ".xml": "junit"}
 
@@ -23,7 +25,9 @@ class Reporting:
     by_tag: bool
 
     @property
-    def detail(self) -> Detail:
+    def detail(self) -> "Detail":
+        from harness.report.reports import Detail
+
         return Detail(self.per_query, self.by_tag)
 
     def check(self, inputs: Iterable[Path], saved: Path | None = None) -> None:
@@ -31,7 +35,7 @@ class Reporting:
         for path in self.files:
             self._format_of(path)
 
-    def write(self, report: Report, stream: TextIO) -> None:
+    def write(self, report: "Report", stream: TextIO) -> None:
         for path in self.files:
             write_whole(path, report.render(self._format_of(path)).encode(errors="replace"))
         # A table is for whoever reads the terminal; the other formats are UTF-8 wherever they go.

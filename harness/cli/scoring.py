@@ -5,20 +5,18 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from click import argument, command, option
 
 from harness import starter
 from harness.cli import options as opt
+from harness.cli.against import Against
 from harness.cli.reporting import Reporting
 from harness.cli.streams import progress_line, reserve_stdout, tell
-from harness.errors import InputError
-from harness.formats.results import read_run
-from harness.formats.source import STDIN
-from harness.jobs.scoring import Options, Scorer, for_labels, for_suite
+from harness.jobs.options import Options
+from harness.jobs.reading import Results
 from harness.phrases import count
-from harness.report import reports
+from harness.traces.reading import Reading
 
 
 @command()
@@ -54,39 +52,56 @@ def run(
 ) -> None:
     """Replay a suite against a retriever, and score it."""
     from harness.jobs.replaying import Candidate
+    from harness.jobs.scoring import for_suite
+    from harness.report import reports
     from harness.suite.suite import Suite
 
     opened = Suite.read(suite)
     reporting.check(opened.inputs, save)
     scorer = for_suite(opened, options)
     with reserve_stdout() as stdout, progress_line() as progress:
-        scores = scorer.score(Candidate((), retriever, id_field, save, progress).run(opened, scorer))
+        scores = scorer.score(Candidate((), retriever, Reading(id_field), save, progress).run(opened, scorer))
         reporting.write(reports.of_scores(scores, reporting.detail), stdout)
 
 
 @command()
 @argument("results", nargs=-1, required=True)
 @opt.labels_or_suite
-@opt.id_field
 @opt.k
+@opt.weight
 @opt.scoring
+@opt.reading(opt.by("Also score traces by {}. Repeatable."), opt.annotations)
 @opt.reporting()
 def score(
-    results: Sequence[str], id_field: str | None, options: Options, reporting: Reporting, **against: Any
+    results: Sequence[str], against: Against, reading: Reading, options: Options, reporting: Reporting
 ) -> None:
-    """Score saved results.
+    """Score saved results or trace exports.
 
-    RESULTS is a TREC run, CSV, TSV, JSON, JSON Lines or Parquet, or - for standard input. Several files
-    are parts of one run.
+    RESULTS is a TREC run, CSV, TSV, JSON, JSON Lines, Parquet or a trace export, or - for standard input.
+    Several files, a pattern or a folder of exports are parts of one run. Traces that come with relevance
+    annotations need no labels.
     """
-    scores = _scorer(results, options, reporting, **against).score(read_run(results, id_field))
+    against.check(results, needs_labels=False)
+    opened = Results(results, reading)
+    annotated = not against.suite and opened.take_annotations(against.labels)
+    against.check(results, needs_labels=not annotated)
+    opened.begin(metrics=options.metrics, annotated=annotated)
+    reporting.check(against.files(results))
+
+    from harness.jobs.scoring import score_annotations
+    from harness.report import reports
+
+    if annotated:
+        scores = score_annotations(opened, options)
+    else:
+        scorer = against.scorer(options)
+        scores = scorer.score(opened.read(against.opened_suite, scorer.metrics))
     reporting.write(reports.of_scores(scores, reporting.detail), sys.stdout)
 
 
 @command()
 @argument("runs", nargs=-1, required=True, metavar="BASELINE CANDIDATE...")
 @opt.labels_or_suite
-@opt.id_field
 @option(
     "--k",
     "-k",
@@ -103,50 +118,28 @@ def score(
     help="Say how many queries would detect a fall of this size. Default: 0.02.",
 )
 @opt.scoring
+@opt.reading(opt.by("Compare the groups in one export, by {}."))
 @opt.reporting()
 def compare(
     runs: Sequence[str],
-    id_field: str | None,
+    against: Against,
+    reading: Reading,
     ks: Sequence[int],
     fall: float,
     options: Options,
     reporting: Reporting,
-    **against: Any,
 ) -> None:
-    """Compare runs with the first, query by query."""
+    """Compare runs or trace exports with the first, query by query."""
     from harness.jobs.comparing import compare_runs
+    from harness.report import reports
 
-    scorer = _scorer(runs, replace(options, k=ks[0] if ks else None), reporting, **against)
-    comparisons = compare_runs([(name, name) for name in runs], scorer, ks, id_field, fall)
+    against.check(runs)
+    reporting.check(against.files(runs))
+    scorer = against.scorer(replace(options, k=ks[0] if ks else None))
+    comparisons = compare_runs(
+        [(name, Results([name], reading)) for name in runs], scorer, against.opened_suite, ks, fall
+    )
     reporting.write(reports.of_comparisons(comparisons, reporting.detail), sys.stdout)
-
-
-def _scorer(
-    results: Sequence[str],
-    options: Options,
-    reporting: Reporting,
-    suite: Path | None,
-    labels: str | None,
-    queries: str | None,
-) -> Scorer:
-    if bool(suite) == bool(labels) or (suite and queries):
-        problem = (
-            "a suite names its own labels and queries" if suite else "there are no labels to score against"
-        )
-        raise InputError(
-            problem, hint="Pass either --suite SUITE, or --labels FILE and perhaps --queries FILE."
-        )
-    inputs = [name for name in (*results, labels, queries) if name]
-    if inputs.count(STDIN) > 1:
-        raise InputError("standard input can be read only once", hint="Give all inputs but one as files.")
-    if not suite:
-        reporting.check(map(Path, inputs))
-        return for_labels(labels, queries, options)
-    from harness.suite.suite import Suite
-
-    opened = Suite.read(suite)
-    reporting.check([*map(Path, inputs), *opened.inputs])
-    return for_suite(opened, options)
 
 
 @command()

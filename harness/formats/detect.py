@@ -20,7 +20,6 @@ FORMATS = "TREC, CSV, TSV, JSON, JSON Lines or Parquet"
 _WRAPPERS = {"results", "labels", "queries", "data"}
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive or a spreadsheet",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd",
     b"\xfd7zXZ": "compressed with xz",
     b"BZh91AY": "compressed with bzip2",
 }
@@ -46,8 +45,8 @@ Content = Table | Keyed | RecordBlocks | Source
 
 def load(given: object, name: str, key_names: Sequence[str]) -> Content:
     """Open a path, or take in-memory data. A header or a record has one of `key_names`."""
-    if isinstance(given, str | os.PathLike):
-        return _load_file(Source(given), key_names)
+    if isinstance(given, str | os.PathLike | Source):
+        return _load_file(given if isinstance(given, Source) else Source(given), key_names)
     return frames.from_frame(given, name) or _load_value(given, Origin(name, None), key_names)
 
 
@@ -59,7 +58,7 @@ def _load_file(source: Source, key_names: Sequence[str]) -> Content:
         return frames.read_parquet(source)
     for magic, what in _OTHER_FORMATS.items():
         if start.startswith(magic):
-            raise source.origin.error(f"this is {what}", hint=f"Give it as {FORMATS}, plain or gzipped.")
+            raise source.origin.error(f"this is {what}", hint=f"Give it as {FORMATS}, plain, gzip or zstd.")
     if start.startswith((b"{", b"[")) and source.suffix not in {".csv", ".tsv"}:
         if records.is_json_lines(source):
             return RecordBlocks(source.origin, lambda: records.read_json_lines(source))

@@ -1,6 +1,9 @@
 """Parquet files, and pandas and Polars frames."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedReader
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -15,14 +18,20 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+@contextmanager
+def scan_parquet(source: Source) -> Iterator[pl.LazyFrame]:
+    with source.open() as stream:
+        try:
+            yield pl.scan_parquet(stream if isinstance(stream, BufferedReader) else stream.read())
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise source.origin.error(
+                f"the Parquet data is damaged or cut off ({error})", hint="Copy or export the file again."
+            ) from None
+
+
 def read_parquet(source: Source) -> Table:
-    try:
-        rows = pl.read_parquet(source.read())
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise source.origin.error(
-            f"the Parquet data is damaged or cut off ({error})", hint="Copy or export the file again."
-        ) from None
-    return numbered(_unnest(rows), Origin(source.origin.name, "row"))
+    with scan_parquet(source) as rows:
+        return numbered(_unnest(rows.collect()), Origin(source.origin.name, "row"))
 
 
 def from_frame(frame: object, name: str) -> Table | None:

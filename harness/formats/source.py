@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -13,14 +14,20 @@ from contextlib import contextmanager
 from functools import cached_property
 from io import BufferedReader, BytesIO
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 
 from harness.errors import InputError, Origin
 from harness.phrases import brief, did_you_mean
 
+if TYPE_CHECKING:
+    from backports.zstd import ZstdFile
+
 STDIN = "-"
 BLOCK_BYTES = 8 << 20
 HEAD_BYTES = 1 << 16
+GZIP, ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+
+Stream: TypeAlias = "BufferedReader | gzip.GzipFile | ZstdFile"
 
 
 class Source:
@@ -28,7 +35,7 @@ class Source:
         """With `content`, the path is only its name."""
         self.path = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on an unknown user)
         self.origin = Origin("standard input" if path == STDIN else str(path) or "''")
-        self.suffix = Path(self.path.name.lower().removesuffix(".gz")).suffix
+        self.suffix = Path(re.sub(r"\.(gz|zstd?)$", "", self.path.name.lower())).suffix
         with self._explaining_failures():
             if content is not None:
                 self._spool(BytesIO(content))
@@ -45,12 +52,29 @@ class Source:
             shutil.copyfileobj(stream, copy)
 
     @contextmanager
-    def open(self) -> Iterator[BufferedReader | gzip.GzipFile]:
-        with self._explaining_failures(), self.path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(b"\x1f\x8b") else file
+    def open(self) -> Iterator[Stream]:
+        with self._explaining_failures(), self.path.open("rb") as file, self.unzipped(file) as stream:
             if stream.peek(3).startswith(BOM_UTF8):
                 stream.read(3)
             yield stream
+
+    @contextmanager
+    def unzipped(self, file: BufferedReader) -> Iterator[Stream]:
+        start = file.peek()
+        if not start.startswith((GZIP, ZSTD)):
+            yield file
+            return
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
+        kind = "gzip" if start.startswith(GZIP) else "zstd"
+        try:
+            yield gzip.GzipFile(fileobj=file) if kind == "gzip" else zstd.ZstdFile(file)
+        except (gzip.BadGzipFile, EOFError, zlib.error, zstd.ZstdError) as error:
+            raise self.origin.error(
+                f"the {kind} data is damaged or cut off ({error})", hint="Copy or export the file again."
+            ) from None
 
     def read(self) -> bytes:
         with self.open() as stream:
@@ -60,7 +84,7 @@ class Source:
         """The content in pieces of a few megabytes that end where a line does."""
         with self.open() as stream:
             while stream.peek(1):
-                if isinstance(stream, gzip.GzipFile):
+                if not isinstance(stream, BufferedReader):
                     yield stream.read(BLOCK_BYTES) + stream.readline()
                 else:  # Finding the end first saves copying the block.
                     start = stream.tell()
@@ -89,10 +113,6 @@ class Source:
     def _explaining_failures(self) -> Iterator[None]:
         try:
             yield
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise self.origin.error(
-                f"the gzip data is damaged or cut off ({error})", hint="Copy or export the file again."
-            ) from None
         except FileNotFoundError:
             raise missing_file(self.path) from None
         except IsADirectoryError:

@@ -1,5 +1,6 @@
 """Turns a run into a baseline."""
 
+from itertools import starmap, zip_longest
 from typing import Any
 
 import polars as pl
@@ -14,31 +15,63 @@ from harness.scoring.judge import judge
 from harness.scoring.scores import Scores
 from harness.suite.baseline import Baseline, Header, digests
 from harness.suite.suite import Suite
+from harness.traffic import RESULT_FIELDS, Traffic
 
 # Longer lists are cut here, unless a metric reads further. It leaves room for later rules.
 KEPT = 100
 
 
-def make_baseline(suite: Suite, run: Run, scores: Scores, revision: int, reason: str) -> Baseline:
-    _refuse_gaps(scores)
+def make_baseline(suite: Suite, run: Run | Traffic, scores: Scores, revision: int, reason: str) -> Baseline:
     cutoffs = [measure.cutoff for measure in scores.measures]
     kept = None if None in cutoffs else max(KEPT, *(cutoff for cutoff in cutoffs if isinstance(cutoff, int)))
-    lists, was_cut = _ranked_lists(run, suite.labels, kept)
-    deeper, deeper_cut = _ranked_lists(run.deeper, suite.labels, kept) if run.deeper else ({}, False)
+    answers, was_cut = _of_run(run, scores, kept) if isinstance(run, Run) else _of_traffic(scores, kept)
     lines = []
     for query in suite.entries[1]:
-        if (query_id := query["query_id"]) in lists:
+        if (query_id := query["query_id"]) in answers:
             line = {
                 "query_id": query_id,
                 "query": query["query"],
                 "relevant": relevant_ids(query, suite.file.min_grade),
             }
-            line |= {"results": lists[query_id], DEEPER: deeper.get(query_id)}
-            lines.append({key: value for key, value in line.items() if value is not None})
-    limits = [asked_depth(suite, run, scores), kept if was_cut or deeper_cut else None]
-    return Baseline(
-        Header(revision, reason, suite.k, min(filter(None, limits), default=None), digests(suite)), lines
-    )
+            lines.append(
+                {key: value for key, value in (line | answers[query_id]).items() if value is not None}
+            )
+    depth = min(filter(None, [asked_depth(suite, run, scores), kept if was_cut else None]), default=None)
+    unscorable = scores.traffic.unscorable_share if scores.traffic else None
+    return Baseline(Header(revision, reason, suite.k, depth, digests(suite), unscorable), lines)
+
+
+def _of_run(run: Run, scores: Scores, kept: int | None) -> tuple[dict[str, dict[str, Any]], bool]:
+    _refuse_gaps(scores)
+    lists, was_cut = _ranked_lists(run, scores.labels, kept)
+    deeper, deeper_cut = _ranked_lists(run.deeper, scores.labels, kept) if run.deeper else ({}, False)
+    answers = {query_id: {"results": each, DEEPER: deeper.get(query_id)} for query_id, each in lists.items()}
+    return answers, was_cut or deeper_cut
+
+
+def _of_traffic(scores: Scores, kept: int | None) -> tuple[dict[str, dict[str, Any]], bool]:
+    """Only the suite's own queries are stored, under its own wording."""
+    assert scores.traffic
+    requests = scores.traffic.requests.filter("is_covered", pl.col("status") != "unscorable")
+    lists = pl.col(*RESULT_FIELDS) if kept is None else pl.col(*RESULT_FIELDS).list.head(kept)
+    distinct = requests.select("q", "error", lists).group_by(pl.all(), maintain_order=True).len()
+    answers: dict[str, dict[str, Any]] = {}
+    for q, error, ids, doc_ids, chars, times in distinct.sort(
+        "len", descending=True, maintain_order=True
+    ).iter_rows():
+        results = list(starmap(_stored, zip_longest(ids or (), doc_ids or (), chars or ())))
+        answer = {"error": error} if error else {"results": results}
+        answers.setdefault(scores.labels.queries["query_id"][q], {"requests": []})["requests"].append(
+            answer | {"times": times}
+        )
+    return answers, kept is not None and bool((requests["ids"].list.len() > kept).any())
+
+
+def _stored(own_id: str, doc_id: str | None, chars: int | None) -> str | dict[str, Any]:
+    known = {
+        name: value for name, value in (("doc_id", doc_id), ("chars", chars)) if value not in (None, own_id)
+    }
+    return {"id": own_id, **known} if known else own_id
 
 
 def _refuse_gaps(scores: Scores) -> None:
@@ -67,12 +100,11 @@ def _ranked_lists(run: Run, labels: Labels, kept: int | None) -> tuple[dict[str,
     judged = judge(run, labels, kept)
     answered = judged.queries.drop_nulls("q")
     lists: dict[int, list[Any]] = {q: [] for q in answered["q"]}
-    details = [name for name in ("doc_id", "chars") if name in judged.slots.columns]
-    for q, own_id, *values in judged.slots.sort("q", "rank").select("q", "id", *details).iter_rows():
-        known = {
-            name: value for name, value in zip(details, values, strict=True) if value not in (None, own_id)
-        }
-        lists[q].append({"id": own_id, **known} if known else own_id)
+    details = [
+        name if name in judged.slots.columns else pl.lit(None).alias(name) for name in ("doc_id", "chars")
+    ]
+    for q, *result in judged.slots.sort("q", "rank").select("q", "id", *details).iter_rows():
+        lists[q].append(_stored(*result))
     ids = labels.queries["query_id"].gather(pl.Series(list(lists), dtype=pl.UInt32))
     return dict(zip(ids, lists.values(), strict=True)), kept is not None and (
         answered["returned"] > kept

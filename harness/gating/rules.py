@@ -18,12 +18,15 @@ from harness.suite.schema import LATENCY, GateSettings, Limits
 Status = Literal["pass", "inconclusive", "fail", "invalid"]
 # From best to worst. The verdict is the worst that any rule gives.
 STATUSES: tuple[Status, ...] = ("pass", "inconclusive", "fail", "invalid")
+MAX_UNSCORABLE_RISE = 0.05
 GUARDED_BY_DEFAULT = ("precision@k", "recall@k", "ndcg@k")
 
 
 @dataclass(frozen=True)
 class Rule:
-    kind: Literal["max_drop", "min", "max", "must_pass", "max_lost", "max_errors"]
+    kind: Literal[
+        "max_drop", "min", "max", "must_pass", "max_lost", "max_errors", "min_paired", "max_unscorable_rise"
+    ]
     limit: float = 0
     # The metric's key. `measure` is None for latency, which is not scored.
     metric: str | None = None
@@ -58,7 +61,12 @@ def list_rules(gate: GateSettings, k: int) -> list[Rule]:
     rules += [Rule("must_pass", tag=tag) for tag in dict.fromkeys(gate.must_pass)]
     if gate.max_lost is not None:
         rules.append(Rule("max_lost", gate.max_lost))
-    return [*rules, Rule("max_errors", gate.max_errors)]
+    return [
+        *rules,
+        Rule("max_errors", gate.max_errors),
+        Rule("min_paired", gate.min_paired),
+        Rule("max_unscorable_rise", MAX_UNSCORABLE_RISE),
+    ]
 
 
 def _metric_rules(metrics: Mapping[str, Limits | None], k: int, tag: str | None) -> Iterator[Rule]:
@@ -101,11 +109,23 @@ def check_rules(rules: list[Rule], pair: Pair) -> list[Outcome]:
     drops = _drops(rules, pair)
     corrected = holm([change.p_fall for _, change in drops])
     adjusted = {rule: p for (rule, _), p in zip(drops, corrected, strict=True)}
-    return [_check(rule, pair, adjusted.get(rule)) for rule in rules]
+    has_traffic = bool(pair.candidate.traffic)
+    applies = {
+        "max_errors": not has_traffic,
+        "min_paired": pair.has_traffic,
+        "max_unscorable_rise": has_traffic,
+    }
+    return [_check(rule, pair, adjusted.get(rule)) for rule in rules if applies.get(rule.kind, True)]
 
 
 def _check(rule: Rule, pair: Pair, p: float | None) -> Outcome:
+    if rule.kind == "min_paired":
+        return _check_paired(rule, pair)
+    if rule.kind == "max_unscorable_rise":
+        return _check_unscorable(rule, pair)
     if rule.tag is not None and rule.tag not in pair.tagged:
+        if pair.has_traffic and pair.candidate.rows["tags"].list.contains(rule.tag).any():
+            return Outcome(rule, "invalid", f"no query with the tag {brief(rule.tag)} is seen on both sides.")
         hint = did_you_mean(rule.tag, pair.tagged) or f"The tags are {some(pair.tagged, 10) or 'none'}."
         return Outcome(
             rule, "invalid", f"no query with evidence has the tag {brief(rule.tag)}. {hint}".strip()
@@ -127,6 +147,27 @@ def _check(rule: Rule, pair: Pair, p: float | None) -> Outcome:
     message = f"{count(len(ids), 'query')} {problem}" + f": {some(ids)}" * bool(len(ids))
     return Outcome(
         rule, "fail" if len(ids) > rule.limit else "pass", message, len(ids), queries=tuple(culprits)
+    )
+
+
+def _check_paired(rule: Rule, pair: Pair) -> Outcome:
+    paired, total = pair.candidate.counted.height, pair.pairable
+    message = f"{paired:,} of {count(total, 'query')} seen on both sides"
+    if paired >= (rule.limit if rule.limit > 1 else rule.limit * total) - TOLERANCE:
+        return Outcome(rule, "pass", message, paired / total)
+    return Outcome(
+        rule, "invalid", f"only {message}. Export a longer period, or lower gate.min_paired.", paired / total
+    )
+
+
+def _check_unscorable(rule: Rule, pair: Pair) -> Outcome:
+    """Requests that cannot be scored could hide a fall."""
+    before, after = (
+        side.traffic.unscorable_share if side.traffic else 0.0 for side in (pair.baseline, pair.candidate)
+    )
+    message = f"the share of unscorable requests went from {before:.1%} to {after:.1%}"
+    return Outcome(
+        rule, "invalid" if after - before > rule.limit + TOLERANCE else "pass", message, after - before
     )
 
 
@@ -160,8 +201,9 @@ def _check_bound(rule: Rule, pair: Pair) -> Outcome:
                 rule, "invalid", f"even a perfect retriever scores {ceiling:.4f}. Lower the floor.", value
             )
     else:
-        times = pair.column(pair.candidate, "latency_ms", rule.tag)
-        answered = pair.column(pair.candidate, "status", rule.tag).is_in(["ok", "empty"])
+        q, traffic = pair.column(pair.candidate, "q", rule.tag), pair.candidate.traffic
+        rows = (traffic.scored if traffic else pair.candidate.rows).filter(pl.col("q").is_in(q.implode()))
+        times, answered = rows["latency_ms"], rows["status"].is_in(["ok", "empty"])
         if not answered.any() or times.filter(answered).has_nulls():
             return Outcome(rule, "invalid", "the results lack latency_ms. Record it, or let the gate replay.")
         value = float(np.percentile(times.drop_nulls().to_numpy(), 95))

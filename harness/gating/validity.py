@@ -9,9 +9,10 @@ from harness.phrases import count, some
 from harness.runs import Run
 from harness.scoring.measures import Measure
 from harness.scoring.scores import Scores
-from harness.suite.baseline import Baseline
+from harness.suite.baseline import Baseline, returned_ids
 from harness.suite.content import Entry
 from harness.suite.suite import Suite
+from harness.traffic import Traffic
 
 
 def needs_accept(suite: Suite, problem: str) -> InputError:
@@ -20,19 +21,20 @@ def needs_accept(suite: Suite, problem: str) -> InputError:
     )
 
 
-def check_coverage(suite: Suite, baseline: Baseline) -> None:
-    """The baseline must have asked the same questions, for the same k."""
+def check_coverage(suite: Suite, baseline: Baseline, *, needs_all: bool) -> None:
+    """The baseline must have asked the same questions, for the same k. Traces never ask them all."""
     if baseline.header.k != suite.file.k:
         raise needs_accept(
             suite, f"k is {suite.file.k}, but the baseline was accepted at {baseline.header.k}"
         )
     asked = {line["query_id"]: line.get("query") for line in baseline.lines}
     scored = [query for query in suite.entries[1] if relevant_ids(query, suite.file.min_grade)]
-    check_answered(suite, [query["query_id"] for query in scored if query["query_id"] not in asked])
+    if needs_all:
+        check_answered(suite, [query["query_id"] for query in scored if query["query_id"] not in asked])
     reworded = [
         query["query_id"]
         for query in scored
-        if query["query"] and asked[query["query_id"]] not in (None, query["query"])
+        if query["query"] and asked.get(query["query_id"]) not in (None, query["query"])
     ]
     if reworded:
         raise needs_accept(
@@ -53,8 +55,10 @@ def relevant_ids(query: Entry, min_grade: float) -> list[str]:
     return list(dict.fromkeys(label["doc_id"] for label in labels if label["grade"] >= min_grade))
 
 
-def asked_depth(suite: Suite, run: Run, scores: Scores) -> int | None:
+def asked_depth(suite: Suite, run: Run | Traffic, scores: Scores) -> int | None:
     """How many results the retriever was asked for, if the run records that. It must have been k."""
+    if isinstance(run, Traffic):  # Production asks for what it likes, and a warning says so.
+        return None
     recorded = scores.rows["top_k"].drop_nulls()
     if (other := recorded.filter(recorded != suite.file.k)).len():
         raise InputError(
@@ -101,11 +105,7 @@ def check_labels(suite: Suite, baseline: Baseline, candidate: Scores, changed: l
     # Chunking done in a team's own code is in no digest, but it shows in those queries' results.
     rows = candidate.with_evidence(candidate.rows.filter(pl.col("query_id").is_in(list(rewritten))))
     moved = any(
-        got
-        != [
-            each if isinstance(each, str) else each["id"]
-            for each in rewritten[query_id]["results"][: len(got)]
-        ]
+        all(got != ids[: len(got)] for ids in returned_ids(rewritten[query_id]))
         for query_id, got in rows.select("query_id", pl.col("got").fill_null([])).iter_rows()
     )
     if rewritten and (moved or len(changed) > 1):

@@ -3,44 +3,83 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from math import isfinite
+from typing import TYPE_CHECKING
 
 from harness.comparison import Comparison, Pair, compare, with_companions
 from harness.errors import InputError
-from harness.formats.results import read_run
+from harness.jobs.reading import Results
 from harness.jobs.scoring import Scorer
-from harness.phrases import count
+from harness.phrases import brief, count
+from harness.runs import Run
 from harness.scoring.scores import Scores
+from harness.traces.reading import Reading
+from harness.traffic import Traffic, tag_column
+
+if TYPE_CHECKING:
+    from harness.suite.suite import Suite
+
+_MOST_GROUPS = 20
 
 
 def compare_runs(
-    runs: Sequence[tuple[str, object]], scorer: Scorer, ks: Sequence[int], id_field: str | None, fall: float
+    given: Sequence[tuple[str, Results]],
+    scorer: Scorer,
+    suite: "Suite | None",
+    ks: Sequence[int],
+    fall: float,
 ) -> list[Comparison]:
-    """`runs` has each one's name and results; `ks` is empty, or has one k for all or one for each."""
+    """`given` has each one's name and results; `ks` is empty, or has one k for all or one for each."""
+    if not isfinite(fall) or fall <= 0:
+        raise InputError(
+            f"the fall is {fall}", hint="Give the size of a fall that matters to you, such as 0.02."
+        )
+    if any(results.inputs.has_traces for _, results in given):
+        for _, results in given:
+            if not results.inputs.has_traces:  # The selection and the id field are for the traces.
+                results.reading = Reading()
+    runs = [run for name, results in given for run in _groups(name, results.read(suite, scorer.metrics))]
     if len(runs) < 2:
         raise InputError(
-            "there is only one run to compare", hint="Give the baseline first, then the candidates."
+            "there is only one run to compare",
+            hint="Give the baseline first, then the candidates; or split traces with --by.",
         )
     if len(ks) not in {0, 1, len(runs)}:
         raise InputError(
             f"there are {count(len(runs), 'run')} and {len(ks)} values of k",
             hint="Give one k, or one for each run.",
         )
-    if not isfinite(fall) or fall <= 0:
-        raise InputError(
-            f"the fall is {fall}", hint="Give the size of a fall that matters to you, such as 0.02."
-        )
     own_ks: list[int | None] = [*ks] if len(ks) > 1 else [next(iter(ks), None)] * len(runs)
     baseline, *candidates = (
-        replace(_at_own_k(results, scorer, k, id_field), name=name)
-        for (name, results), k in zip(runs, own_ks, strict=True)
+        replace(_at_own_k(run, scorer, k), name=name) for (name, run), k in zip(runs, own_ks, strict=True)
     )
-    return compare([Pair(baseline, candidate, scorer.settings.measures) for candidate in candidates], fall)
+    return compare([Pair.of(baseline, candidate, scorer.settings.measures) for candidate in candidates], fall)
 
 
-def _at_own_k(results: object, scorer: Scorer, k: int | None, id_field: str | None) -> Scores:
-    """The k that was given; else the one that the run records, before the suite's."""
-    run, measures = read_run([results], id_field), with_companions(scorer.settings.measures)
+def _groups(name: str, run: Run | Traffic) -> list[tuple[str, Run | Traffic]]:
+    """Traffic that is grouped makes a run of each group, in the order in which they first appear."""
+    if isinstance(run, Run) or not run.by:
+        return [(name, run)]
+    columns = list(map(tag_column, run.by))
+    groups = run.requests.drop_nulls(columns).partition_by(columns, maintain_order=True, as_dict=True)
+    if len(groups) > _MOST_GROUPS:
+        raise InputError(
+            f"{brief(run.by[0])} makes {len(groups):,} groups, and the most to compare is {_MOST_GROUPS}",
+            place=name,
+            hint="Select some with --where, --since or --until.",
+        )
+    names = [
+        ", ".join(f"{by}={value}" for by, value in zip(run.by, values, strict=True)) for values in groups
+    ]
+    return [
+        (each, replace(run, name=each, requests=rows))
+        for each, rows in zip(names, groups.values(), strict=True)
+    ]
+
+
+def _at_own_k(run: Run | Traffic, scorer: Scorer, k: int | None) -> Scores:
+    """The k that was given; else the one that a saved run records, before the suite's."""
+    measures = with_companions(scorer.settings.measures)
     scores = scorer.score(run, measures=measures, k=scorer.settings.k if k is None else k)
-    if k is None and any(notice.code == "k-differs" for notice in scores.notices):
+    if k is None and isinstance(run, Run) and any(notice.code == "k-differs" for notice in scores.notices):
         return scorer.score(run, measures=measures, k=None)
     return scores

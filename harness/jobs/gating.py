@@ -16,14 +16,17 @@ from harness.gating.accept import make_baseline
 from harness.gating.rules import Outcome, Rule, check_rules, list_rules
 from harness.gating.terms import Terms, settle_terms
 from harness.gating.verdict import Acceptance, Verdict
+from harness.jobs.options import Options
+from harness.jobs.reading import files_of
 from harness.jobs.replaying import Candidate
-from harness.jobs.scoring import Options, Scorer, for_suite
+from harness.jobs.scoring import Scorer, for_suite
 from harness.labels import Labels
 from harness.runs import Run
 from harness.scoring.measures import DEFAULT, Measure, parse_measures
 from harness.scoring.scores import Scores
 from harness.suite.baseline import Baseline, digests, last_revision, read_baseline
 from harness.suite.suite import Suite
+from harness.traffic import Traffic
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ def accept(suite: Suite, candidate: Candidate, reason: str) -> Accepted:
             "the reason is blank", hint="Say why these rankings are right; reviewers will read it."
         )
     path, own_rules = suite.baseline_path, list_rules(suite.file.gate, suite.k)
-    given = [Path(each) for each in candidate.results if isinstance(each, str | Path)]
+    given = files_of(candidate.results)
     check_writable([path], [*(each for each in suite.inputs if each != path), *given])
     revision, old = 0, None
     if path.exists():
@@ -69,7 +72,9 @@ def gate(path: str | os.PathLike[str], candidate: Candidate, base_ref: str | Non
             verdict, suite=suite.name, accept_command=suite.accept_command + candidate.as_options
         )
         terms = settle_terms(suite, base_ref)
-        validity.check_coverage(suite, terms.baseline)
+        validity.check_coverage(
+            suite, terms.baseline, needs_all=not (candidate.is_traffic or terms.baseline.is_traffic)
+        )
         scorer, asked = _scorer(suite, terms.rules, terms.labels, terms.file.min_grade)
         run = candidate.run(suite, scorer)
         verdict = replace(verdict, changed=validity.list_changes(terms.baseline, digests(suite)))
@@ -82,7 +87,7 @@ def gate(path: str | os.PathLike[str], candidate: Candidate, base_ref: str | Non
 
 
 def _decide(
-    verdict: Verdict, suite: Suite, terms: Terms, run: Run, scorer: Scorer, asked: list[Measure]
+    verdict: Verdict, suite: Suite, terms: Terms, run: Run | Traffic, scorer: Scorer, asked: list[Measure]
 ) -> Verdict:
     baseline, in_force = terms.baseline, terms.rules
     after = scorer.score(run)
@@ -92,9 +97,9 @@ def _decide(
         before = scorer.score(baseline.as_run())
     except InputError as error:
         raise validity.needs_accept(suite, f"the baseline cannot be scored today: {error.message}") from None
-    validity.check_answered(suite, before.with_status("missing")["query_id"])
-
-    pair = Pair(before, after, asked)
+    pair = Pair.of(before, after, asked)
+    if not pair.has_traffic:
+        validity.check_answered(suite, before.with_status("missing")["query_id"])
     tests = max(1, sum(rule.kind == "max_drop" for rule in in_force))
     return replace(
         verdict,
@@ -119,7 +124,7 @@ def _without_dropped_faults(verdict: Verdict, own: Terms) -> Verdict:
     return replace(verdict, outcomes=list(filter(stays, verdict.outcomes)))
 
 
-def _look_ahead(verdict: Verdict, suite: Suite, own: Terms, run: Run) -> Verdict:
+def _look_ahead(verdict: Verdict, suite: Suite, own: Terms, run: Run | Traffic) -> Verdict:
     """Say so if a change that passes now will not once it is merged, and its own terms decide."""
     if verdict.exit_code:
         return verdict
@@ -157,11 +162,9 @@ def _against(old: Baseline | None, scorer: Scorer, after: Scores) -> Comparison 
         before = scorer.score(old.as_run(), measures=with_companions(asked), k=old.header.k)
     except InputError as error:
         return f"The old baseline cannot be scored on today's labels: {error.message}"
-    absent = pl.col("q").is_in(before.with_status("missing")["q"].implode())
-    before, after = (
-        replace(side, rows=side.rows.with_columns(pl.col("counted") & ~absent.fill_null(False)))
-        for side in (before, after)
-    )
+    answered = before.counted.filter(pl.col("status") != "missing")["q"]
+    before = before.only(answered.filter(answered.is_in(after.counted["q"].implode())))
+    after = after.only(before.counted["q"])
     if before.counted.is_empty():
         return "The old baseline has none of today's queries."
     return compare([Pair(before, after, asked)])[0]

@@ -3,12 +3,13 @@
 import shlex
 from collections.abc import Sequence
 from contextlib import chdir
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from harness.errors import InputError, Interrupted
 from harness.formats.output import write_whole
-from harness.formats.results import read_run
+from harness.jobs.reading import Results
 from harness.jobs.scoring import Scorer, Search
 from harness.replay import Progress, Replay, check_texts
 from harness.retrievers import Retriever
@@ -16,6 +17,8 @@ from harness.retrievers.function import from_callable, from_target
 from harness.runs import Run
 from harness.scoring.credit import Pieces
 from harness.suite.suite import Suite
+from harness.traces.reading import Reading
+from harness.traffic import Traffic
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Candidate:
 
     results: Sequence[object] = ()
     retriever: str | Search | None = None
-    id_field: str | None = None
+    reading: Reading = field(default_factory=Reading)
     save: Path | None = None
     progress: Progress | None = None
 
@@ -34,20 +37,33 @@ class Candidate:
         given = [
             *(("--results", each) for each in self.results),
             ("--retriever", self.retriever),
-            ("--id-field", self.id_field),
+            ("--id-field", self.reading.id_field),
+            *self.reading.selection.as_options,
         ]
         return "".join(
             f" {name} {shlex.quote(str(value))}" for name, value in given if isinstance(value, str | Path)
         )
 
-    def run(self, suite: Suite, scorer: Scorer) -> Run:
+    @cached_property
+    def _opened(self) -> Results:
+        return Results(self.results, self.reading)
+
+    @property
+    def is_traffic(self) -> bool:
+        return bool(self.results) and self._opened.inputs.has_traces
+
+    def run(self, suite: Suite, scorer: Scorer) -> Run | Traffic:
         if not self.results:
+            if self.reading.selection:
+                raise InputError(
+                    "a replay has no requests to select", hint="Give trace exports with --results."
+                )
             return self._replay(suite, scorer)
         if self.retriever is not None or self.save:
             raise InputError(
                 "with results given, nothing is replayed or saved", hint="Pass results or a retriever."
             )
-        return read_run(self.results, self.id_field)
+        return self._opened.read(suite, scorer.metrics)
 
     def _replay(self, suite: Suite, scorer: Scorer) -> Run:
         _check_cutoffs(suite, scorer)
@@ -71,7 +87,7 @@ class Candidate:
         return replay.as_run()
 
     def _load(self, suite: Suite) -> Retriever:
-        settings, given, id_field = suite.file.retriever, self.retriever, self.id_field
+        settings, given, id_field = suite.file.retriever, self.retriever, self.reading.id_field
         if settings and settings.type == "python":
             given, id_field = settings.target if given is None else given, id_field or settings.id_field
         if given is not None:

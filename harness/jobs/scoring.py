@@ -1,18 +1,21 @@
 """Settles what a run is scored against: labels, with the caller's options over the suite's."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from harness.formats import beir
 from harness.formats.corpus import read_corpus
 from harness.formats.labels import read_labels
+from harness.jobs.options import Options
+from harness.jobs.reading import Results
 from harness.labels import Labels
 from harness.runs import Run
 from harness.scoring.engine import score
 from harness.scoring.measures import Measure, parse_measures
 from harness.scoring.scores import Scores, SuiteInfo
 from harness.scoring.settings import Settings
+from harness.traffic import Traffic
 
 if TYPE_CHECKING:
     from harness.suite.suite import Suite
@@ -21,24 +24,33 @@ Search = Callable[[str, int], Any]
 
 
 @dataclass(frozen=True)
-class Options:
-    k: int | None = None
-    metrics: Sequence[str] = ()
-    min_grade: float | None = None
-    no_relevant: str = "skip"
-    corpus_size: int | None = None
-    k_source: str = "--k"
-
-
-@dataclass(frozen=True)
 class Scorer:
     labels: Labels
     settings: Settings
     suite: SuiteInfo | None = None
 
-    def score(self, run: Run, **changes: Any) -> Scores:
+    @property
+    def metrics(self) -> list[str]:
+        return [measure.key for measure in self.settings.measures]
+
+    def score(self, run: Run | Traffic, **changes: Any) -> Scores:
         """`changes` are to the settings."""
-        return replace(score(run, self.labels, replace(self.settings, **changes)), suite=self.suite)
+        settings = replace(self.settings, **changes)
+        if isinstance(run, Run):
+            return replace(score(run, self.labels, settings), suite=self.suite)
+        from harness.scoring.traffic_engine import score_traffic
+
+        return replace(score_traffic(run, self.labels, settings), suite=self.suite)
+
+
+def score_annotations(results: Results, options: Options) -> Scores:
+    from harness.scoring import annotated
+    from harness.scoring.traffic_engine import score_annotated
+
+    measures = annotated.check_measures(parse_measures(options.metrics or annotated.DEFAULT))
+    settings = _settings(measures, options)
+    traffic = results.read_traces(metrics=options.metrics, annotated=True)
+    return score_annotated(traffic, settings, has_min_grade=options.min_grade is not None)
 
 
 def for_labels(labels: object, queries: object, options: Options) -> Scorer:
@@ -71,4 +83,6 @@ def has_lift(measures: list[Measure]) -> bool:
 def _settings(measures: list[Measure], options: Options) -> Settings:
     k_source = None if options.k is None else options.k_source
     min_grade = 1 if options.min_grade is None else options.min_grade
-    return Settings(measures, options.k, k_source, min_grade, options.no_relevant, options.corpus_size)
+    return Settings(
+        measures, options.k, k_source, min_grade, options.no_relevant, options.corpus_size, options.weight
+    )

@@ -15,6 +15,7 @@ from harness.report.csv_report import spreadsheet_safe
 from harness.report.json_report import SCHEMA
 from harness.report.page import printable
 from harness.report.terminal import Screen
+from harness.report.traffic_data import totals
 
 MOST_QUERIES = 20
 
@@ -25,7 +26,11 @@ def of_comparisons(comparisons: Sequence[Comparison], *, per_query: bool) -> dic
     report: dict[str, Any] = {
         "schema": SCHEMA,
         "k": pairs[0].k if pairs and all(pair.k for pair in pairs) else None,
-        "runs": [{"name": run.name, "k": run.settings.k, "queries": run.counts} for run in runs],
+        "runs": [
+            {"name": run.name, "k": run.settings.k, "queries": run.counts}
+            | ({"traffic": totals(run.traffic)} if run.traffic else {})
+            for run in runs
+        ],
         "fall": comparisons[0].fall if comparisons else None,
         **{key: [] for key in ("comparisons", "slices", "judged", "lost", "moved")},
         "warnings": list(map(asdict, review(pairs))) if pairs else [],

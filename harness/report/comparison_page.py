@@ -10,6 +10,7 @@ from harness.gating.rules import STATUSES, Outcome
 from harness.gating.verdict import Acceptance, Verdict
 from harness.phrases import count
 from harness.report.page import Grid, Heading, Lines, Page, Prose, list_ids, name_query, number, warnings
+from harness.report.traffic_page import describe_requests
 
 _MOST_RULES = 30
 _LEGEND = Prose("W/L/T: wins, losses, ties. detects: the smallest fall that would be caught.")
@@ -30,7 +31,7 @@ def of_comparisons(comparisons: Sequence[Comparison], most: int, *, by_tag: bool
             _tests(comparison),
             *_slices(comparison, by_tag),
         ]
-        page += _queries(pair, pair.moved, most)
+        page += [*_traffic(pair), *_queries(pair, pair.moved, most)]
     return page + _warnings(list(review([comparison.pair for comparison in comparisons])))
 
 
@@ -52,6 +53,7 @@ def of_verdict(verdict: Verdict, most: int, *, by_tag: bool) -> Page:
         _LEGEND,
         Prose(f"Changed since the baseline: {_what_changed(verdict)}."),
         *_slices(comparison, by_tag),
+        *_traffic(pair),
     ]
     culprits = [position for outcome in broken for position in outcome.queries]
     page += _queries(
@@ -68,6 +70,14 @@ def of_outcome(verdict: Verdict, outcome: Outcome, most: int) -> Page:
     return [_state(outcome), *queries, *_remedy(verdict, [outcome])]
 
 
+def _traffic(pair: Pair) -> Page:
+    if not pair.has_traffic:
+        return []
+    paired = f"Seen on both sides: {pair.candidate.counted.height:,} of {count(pair.pairable, 'query')}."
+    sides = [side for side in (pair.baseline, pair.candidate) if side.traffic and side.traffic.source.spans]
+    return [Prose(paired), *(Prose(f"{side.name}: {describe_requests(side)}") for side in sides)]
+
+
 def _state(outcome: Outcome) -> Prose:
     return Prose(f"{outcome.status}: {outcome.rule.name}: {outcome.message}"[:500])
 
@@ -78,7 +88,11 @@ def _remedy(verdict: Verdict, broken: Iterable[Outcome]) -> Page:
     counts = verdict.comparison.pair.candidate.counts
     if not any(outcome.rule.kind in {"max_drop", "max_lost"} for outcome in broken):
         return []
-    if verdict.status == "invalid" or counts["missing"] or counts["error"]:
+    if (
+        verdict.status == "invalid"
+        or counts["missing"]
+        or (counts["error"] and not verdict.comparison.pair.candidate.traffic)
+    ):
         return []
     if verdict.is_behind:
         return [Heading("Before anything else, merge", str(verdict.base_ref))]

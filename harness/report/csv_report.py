@@ -42,7 +42,13 @@ def _summary(scores: Scores) -> pl.DataFrame:
         for tag, part in parts
         for key, each in part.metrics.items()
     ]
-    return pl.DataFrame(summary, _COLUMNS, orient="row")
+    groups = [
+        {"metric": key, "tag": f"{name}={group.value or ''}", "queries": group.queries, "mean": mean}
+        for name in (scores.traffic.source.by if scores.traffic else ())
+        for group in (scores.traffic.groups[name] if scores.traffic else ())
+        for key, mean in group.metrics.items()
+    ]
+    return pl.concat([pl.DataFrame(summary, _COLUMNS, orient="row"), pl.DataFrame(groups, _COLUMNS)])
 
 
 def _as_text(name: str) -> pl.Expr:

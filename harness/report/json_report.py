@@ -1,11 +1,13 @@
 """The JSON report. Its keys are described in docs/reports.md."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict
 
 import polars as pl
 
-from harness.report.rows import ceiling_warnings
+from harness.report.rows import ceiling_warnings, trace_columns
+from harness.report.traffic_data import of_traffic
 from harness.scoring.notices import ceiling_code
 from harness.scoring.scores import Scores, Summary
 
@@ -32,13 +34,19 @@ def render(scores: Scores, *, per_query: bool = False) -> str:
             for tag, part in scores.slices.items()
         },
     }
+    if scores.traffic:
+        report["traffic"] = of_traffic(scores.traffic)
     lists = {"worst": scores.worst(WORST)} | (
         {"per_query": scores.with_evidence(scores.rows)} if per_query else {}
     )
-    # Polars writes the long lists, a query a line, many times faster than `json` could.
+    return with_lists(report, {name: _entries(scores, rows) for name, rows in lists.items()})
+
+
+def with_lists(report: Mapping[str, object], lists: Mapping[str, pl.DataFrame]) -> str:
+    """Polars writes the long lists, a row a line, many times faster than `json` could."""
     text = json.dumps(report, indent=2, allow_nan=False).removesuffix("\n}")
     for name, rows in lists.items():
-        lines = _entries(scores, rows).write_ndjson().rstrip("\n").replace("\n", ",\n    ")
+        lines = rows.write_ndjson().rstrip("\n").replace("\n", ",\n    ")
         text += f',\n  "{name}": [\n    {lines}\n  ]' if lines else f',\n  "{name}": []'
     return f"{text}\n}}\n"
 
@@ -74,5 +82,6 @@ def _entries(scores: Scores, rows: pl.DataFrame) -> pl.DataFrame:
         "expected",
         "got",
         "error",
+        *trace_columns(scores),
         warnings=pl.concat_list(warnings).list.drop_nulls() if capped else pl.lit([], pl.List(pl.String)),
     )

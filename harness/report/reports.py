@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from harness.errors import Notice
-from harness.report import csv_report, json_report, markdown, scores_page
+from harness.report import csv_report, json_report, markdown, scores_page, traffic_data, traffic_page
 from harness.report.page import Page
 from harness.report.terminal import Screen
 from harness.scoring.scores import Scores
@@ -13,6 +13,7 @@ from harness.scoring.scores import Scores
 if TYPE_CHECKING:
     from harness.comparison import Comparison
     from harness.gating.verdict import Verdict
+    from harness.inventory import Inventory
 
 # How many queries a report for people shows.
 _ON_SCREEN, _IN_MARKDOWN = 3, 10
@@ -47,6 +48,18 @@ def of_scores(scores: Scores, detail: Detail) -> Report:
             "csv": lambda: csv_report.render(scores, per_query=detail.per_query),
         },
         scores.notices,
+    )
+
+
+def of_inventory(inventory: "Inventory") -> Report:
+    def json() -> str:
+        report = {"schema": json_report.SCHEMA, **traffic_data.of_inventory(inventory)}
+        return json_report.with_lists(report, {"requests": inventory.listing()})
+
+    return Report(
+        lambda _: traffic_page.of_inventory(inventory),
+        {"json": json, "csv": lambda: csv_report.spreadsheet_safe(inventory.listing()).write_csv()},
+        inventory.notices,
     )
 
 

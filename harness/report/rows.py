@@ -19,10 +19,15 @@ def per_query(scores: Scores) -> pl.DataFrame:
         "expected",
         "got",
         "error",
+        *trace_columns(scores),
         warning=pl.concat_str(
             ceiling_warnings(scores).values() or [pl.lit(None, pl.String)], separator=" ", ignore_nulls=True
         ).replace("", None),
     )
+
+
+def trace_columns(scores: Scores) -> list[str]:
+    return ["requests", "trace_id"] if scores.traffic else []
 
 
 def ceiling_warnings(scores: Scores) -> dict[str, pl.Expr]:

@@ -3,7 +3,19 @@
 import polars as pl
 
 from harness.phrases import count
-from harness.report.page import CONTROL, Grid, Heading, Lines, Page, list_ids, name_query, number, warnings
+from harness.report import traffic_page
+from harness.report.page import (
+    CONTROL,
+    Grid,
+    Heading,
+    Lines,
+    Page,
+    Prose,
+    list_ids,
+    name_query,
+    number,
+    warnings,
+)
 from harness.report.rows import per_query as per_query_rows
 from harness.report.terminal import Screen
 from harness.scoring.scores import STATUSES, Scores, Summary
@@ -14,8 +26,10 @@ def of_scores(scores: Scores, most: int, *, per_query: bool, by_tag: bool) -> Pa
     page: Page = [Heading("", _title(scores)), Grid(_metrics(scores))]
     if by_tag and scores.slices:
         page += [Heading("By tag"), Grid(_tags(scores))]
+    page += traffic_page.tables(scores.traffic) if scores.traffic else []
     worst = _worst(scores, most)
     page += [*worst, Heading("Scored", _accounts(scores), spaced=not worst)]
+    page += [Prose(traffic_page.describe_requests(scores))] if scores.traffic else []
     if len(scores.slices) > 1 and scores.lead and not by_tag:
         page.append(Lines([_weakest_tags(scores)]))
     page += warnings(scores.notices)
@@ -30,6 +44,10 @@ def _title(scores: Scores) -> str:
         parts.append(f"k {f'= {settings.k}' if settings.k else 'varies,'} from {settings.k_source}")
     if settings.min_grade != 1:
         parts.append(f"relevant from grade {settings.min_grade:g}")
+    if scores.traffic:
+        parts += filter(
+            None, [scores.traffic.source.selection, "weighted by traffic" * (settings.weight == "traffic")]
+        )
     return "; ".join(parts)
 
 
@@ -77,17 +95,26 @@ def _worst(scores: Scores, most: int) -> Page:
             f"  expected  {list_ids(row['expected'])}",
             f"  got       {list_ids(row['got'], row['error'] or row['status'])}",
         ]
+        if scores.traffic:
+            lines.append(
+                f"  in trace  {row['trace_id']}"
+                + f", the worst of {row['requests']:,}" * (row["requests"] > 1)
+            )
     return [Heading("Worst queries by", scores.lead.key), Lines(lines)]
 
 
 def _accounts(scores: Scores) -> str:
     counts = scores.counts
     uncounted = ["unlabelled"] if scores.settings.no_relevant == "zero" else ["no_relevant", "unlabelled"]
+    uncounted += ["unscorable", "unseen"]
     scored = [
         f"{counts[status]:,} {status}" for status in STATUSES if counts[status] and status not in uncounted
     ]
     left_out = []
     for status in filter(counts.get, uncounted):
+        if scores.traffic and status in {"unlabelled", "unscorable"}:  # They have no names to show.
+            left_out.append(f"{counts[status]:,} {status}")
+            continue
         ids = [Screen(24).clip(each) for each in scores.with_status(status)["query_id"].head(3)]
         left_out.append(f"{counts[status]:,} {status} ({', '.join(ids)}{', ...' * (counts[status] > 3)})")
     text = f"{scores.counted.height:,} of {count(counts['total'], 'query')} ({', '.join(scored)})."
@@ -101,7 +128,7 @@ def _per_query(scores: Scores) -> list[str]:
         "query_id": pl.col("query_id").str.replace_all(CONTROL, " "),
         "status": pl.col("status"),
         "R": pl.col("relevant"),
-    }
+    } | ({"requests": pl.col("requests")} if scores.traffic else {})
     for measure in scores.measures:
         cells[measure.key] = pl.col(measure.key).cast(pl.Decimal(None, 4)).cast(pl.String).fill_null("-")
         if measure.ceiling_key:

@@ -77,8 +77,13 @@ def settle_k(queries: pl.DataFrame, settings: Settings, run_name: str) -> tuple[
     if needy := next((measure for measure in settings.measures if measure.cutoff == "k"), None):
         shortest, longest = (answered if answered.height else queries)["returned"].sort()[[0, -1]]
         lengths = count(longest, "result") if shortest == longest else f"{shortest:,} to {longest:,} results"
+        unset = (
+            f"{answered['top_k'].null_count():,} of the lists record no top_k"
+            if len(recorded)
+            else "none is set"
+        )
         raise InputError(
-            f"{needy.key} needs k, and none is set. The lists have {lengths}",
+            f"{needy.key} needs k, and {unset}. The lists have {lengths}",
             place=run_name,
             hint="Pass --k with the number of chunks that your pipeline puts in its prompt, "
             "or ask for fixed cutoffs, such as -m precision@10.",

@@ -21,8 +21,8 @@ _MOST_SHOWN, _USUALLY_SHOWN = 20, 10
 
 def score(run: Run, labels: Labels, settings: Settings) -> Scores:
     measures = [measure.at(settings.k) for measure in settings.measures]
-    shown = min(settings.k or _USUALLY_SHOWN, _MOST_SHOWN)
-    judged = judge(run, labels, _slots_needed(measures, shown))
+    shown = shown_results(settings)
+    judged = judge(run, labels, slots_needed(measures, shown))
     id_notices = check_ids(run, labels, judged)
     pieces = Pieces.of(labels, settings.min_grade)
     queries = accounts.give_statuses(labels, pieces, judged, settings)
@@ -34,7 +34,7 @@ def score(run: Run, labels: Labels, settings: Settings) -> Scores:
     values = calculate(credit, queries, [measure for measure in measures if measure not in deep])
     slots = judged.slots
     if run.deeper and deep:
-        deeper = judge(run.deeper, labels, _slots_needed(deep, shown))
+        deeper = judge(run.deeper, labels, slots_needed(deep, shown))
         slots = deeper.slots if lead_of(measures) in deep else slots
         lengths = accounts.by_query(deeper, "returned", queries.height).fill_null(0)
         values += calculate(Credit(pieces, deeper), queries.with_columns(lengths), deep)
@@ -45,7 +45,11 @@ def score(run: Run, labels: Labels, settings: Settings) -> Scores:
     return replace(scores, notices=[*id_notices, *judged.notices, *reviewed, *labels.notices])
 
 
-def _slots_needed(measures: list[Measure], shown: int) -> int | None:
+def shown_results(settings: Settings) -> int:
+    return min(settings.k or _USUALLY_SHOWN, _MOST_SHOWN)
+
+
+def slots_needed(measures: list[Measure], shown: int) -> int | None:
     """How many results of each query to keep, labelled or not; None for all."""
     cutoffs = [measure.cutoff for measure in measures if measure.tables & SLOT_TABLES]
     fixed = [cutoff for cutoff in cutoffs if isinstance(cutoff, int)]

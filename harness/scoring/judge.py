@@ -29,7 +29,7 @@ class Judged:
 def judge(run: Run, labels: Labels, depth: int | None) -> Judged:
     """`depth` is how many slots to keep for each query; None keeps them all."""
     labels.index  # noqa: B018 (built once here, not in each worker)
-    parts = run.map(partial(_judge_batch, labels=labels, depth=depth))
+    parts = run.map(partial(_judge_queries, labels=labels, depth=depth))
     if not parts:
         raise Origin(run.name).error("it holds no results", hint="Check the step that writes it.")
     origins, judged = zip(*parts, strict=True)
@@ -49,13 +49,13 @@ def judge(run: Run, labels: Labels, depth: int | None) -> Judged:
     )
 
 
-def _judge_batch(batch: Batch, labels: Labels, depth: int | None) -> tuple[Origin, Judged]:
-    q = _find_queries(batch, labels)
-    results = batch.results
-    first, end = labels.rows["q"].search_sorted(q, "left"), labels.rows["q"].search_sorted(q, "right")
-    wanted = (
-        pl.select(label=pl.int_ranges(first, end, dtype=pl.UInt32)).with_row_index("entry").explode("label")
-    )
+def _judge_queries(batch: Batch, labels: Labels, depth: int | None) -> tuple[Origin, Judged]:
+    return batch.origin, judge_batch(batch, _find_queries(batch, labels), labels, depth)
+
+
+def judge_batch(batch: Batch, q: pl.Series, labels: Labels, depth: int | None) -> Judged:
+    """`q` has the labels' row for each of the batch's queries."""
+    results, wanted = batch.results, labels.labels_of(q)
     wanted = wanted.with_columns(key=labels.rows["doc_id"].gather(wanted["label"]))
     ties = [name for name in ("tie_first", "tie_last") if name in results.columns]
     matches = [
@@ -75,9 +75,7 @@ def _judge_batch(batch: Batch, labels: Labels, depth: int | None) -> tuple[Origi
         return rows.drop("entry").with_columns(q=q.gather(rows["entry"]))
 
     slots = by_query(slots).drop_nulls("q") if q.has_nulls() else by_query(slots)
-    return batch.origin, Judged(
-        _detached(batch.queries).with_columns(q=q), by_query(found), slots, list(batch.notices)
-    )
+    return Judged(_detached(batch.queries).with_columns(q=q), by_query(found), slots, list(batch.notices))
 
 
 def _detached(rows: pl.DataFrame) -> pl.DataFrame:

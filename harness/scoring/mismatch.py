@@ -96,8 +96,12 @@ def check_ids(run: Run, labels: Labels, judged: Judged) -> list[Notice]:
             hint=likely_cause(given, labelled, proven=True)
             or "Check that these labels belong to these results. If one side has query text, add --queries.",
         )
+    return check_result_ids(run, labels, judged, int((shared > 0).sum()))
+
+
+def check_result_ids(run: Run, labels: Labels, judged: Judged, answered: int) -> list[Notice]:
+    """`answered` is how many labelled queries have results."""
     _refuse_joined_ids(labels, judged.slots)
-    answered = int((shared > 0).sum())
     labelled = labels.rows["doc_id"]
     if judged.matches.height or not answered or labelled.is_empty():
         return []
@@ -110,7 +114,7 @@ def check_ids(run: Run, labels: Labels, judged: Judged) -> list[Notice]:
     if any(overlaps):
         return []
     given, proven = pl.concat(samples), answered >= ENOUGH_QUERIES
-    cause = _matching_field(run.other_fields(), labelled) or likely_cause(given, labelled, proven=proven)
+    cause = matching_field(run.other_fields(), labelled) or likely_cause(given, labelled, proven=proven)
     problem = (
         f"no id returned for {count(answered, 'query')} is in {labels.name}. {_both_sides(given, labelled)}"
     )
@@ -150,7 +154,7 @@ def _ids_of(results: pl.DataFrame) -> pl.Series:
     return pl.concat(results[name] for name in ("id", "doc_id") if name in results.columns).drop_nulls()
 
 
-def _matching_field(fields: dict[str, list[str]], labelled: pl.Series) -> str | None:
+def matching_field(fields: dict[str, list[str]], labelled: pl.Series) -> str | None:
     overlap = {path: labelled.is_in(values).sum() for path, values in fields.items()}
     if not any(overlap.values()):
         return None

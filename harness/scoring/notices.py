@@ -1,6 +1,6 @@
 """What a reader must know before trusting the scores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from textwrap import shorten
 
 import polars as pl
@@ -18,10 +18,15 @@ def review(scores: Scores, credit: Credit, longest: int) -> Iterator[Notice]:
     """`longest` is the length of the longest list."""
     yield from _unanswered(scores)
     yield from _other_wording(scores, credit.source.queries)
+    yield from review_scores(scores, longest, repeats(scores, credit, "query"))
+
+
+def review_scores(scores: Scores, longest: int, repeated: Iterable[Notice]) -> Iterator[Notice]:
+    """What holds for runs and for traffic alike."""
     yield from _cutoffs(scores, longest)
     yield from _ceilings(scores)
     yield from _ties(scores)
-    yield from _repeats(scores, credit)
+    yield from repeated
     yield from _labels(scores)
 
 
@@ -102,7 +107,7 @@ def _ties(scores: Scores) -> Iterator[Notice]:
         yield Notice("tied-scores", message)
 
 
-def _repeats(scores: Scores, credit: Credit) -> Iterator[Notice]:
+def repeats(scores: Scores, credit: Credit, noun: str) -> Iterator[Notice]:
     matches = credit.matches.filter(pl.col("grade") >= scores.settings.min_grade)
     if matches.height == credit.evidence.height:
         return
@@ -112,7 +117,7 @@ def _repeats(scores: Scores, credit: Credit) -> Iterator[Notice]:
     )
     if again.height:
         message = (
-            f"A relevant document comes back twice in {count(again['q'].n_unique(), 'query')}; it earns once."
+            f"A relevant document comes back twice in {count(again['q'].n_unique(), noun)}; it earns once."
         )
         yield Notice("repeated-results", message)
 

@@ -1,6 +1,6 @@
 """The scores of one run, query by query, and their summaries."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import polars as pl
@@ -9,10 +9,12 @@ from harness.errors import Notice
 from harness.labels import Labels
 from harness.scoring.measures import Measure, lead_of
 from harness.scoring.settings import Settings
+from harness.scoring.traffic_scores import TrafficScores
 from harness.stats import TOLERANCE, mean_interval
 
 STATUSES = ("ok", "empty", "missing", "error", "no_relevant", "unlabelled")
-STATUS = pl.Enum(STATUSES)
+TRACE_STATUSES = (*STATUSES, "unscorable", "unseen")
+STATUS = pl.Enum(TRACE_STATUSES)
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ class SuiteInfo:
 @dataclass(frozen=True)
 class Scores:
     """`rows` has a row for each query: its `status`, whether it is `counted` in the means, a column
-    for each measure and ceiling, and `q`, its row in the labels' queries."""
+    for each measure and ceiling, and `q`, its row in the labels' queries. From traces it also has its
+    number of `requests`, and the `trace_id` of the one whose list is shown."""
 
     name: str
     settings: Settings
@@ -55,6 +58,7 @@ class Scores:
     shown: int
     notices: list[Notice] = field(default_factory=list)
     suite: SuiteInfo | None = None
+    traffic: TrafficScores | None = None
 
     @cached_property
     def counted(self) -> pl.DataFrame:
@@ -63,7 +67,15 @@ class Scores:
     @cached_property
     def counts(self) -> dict[str, int]:
         found = dict(self.rows["status"].value_counts().iter_rows())
-        return {"total": self.rows.height} | {status: found.get(status, 0) for status in STATUSES}
+        statuses = TRACE_STATUSES if self.traffic else STATUSES
+        return {"total": self.rows.height} | {status: found.get(status, 0) for status in statuses}
+
+    def only(self, q: pl.Series) -> "Scores":
+        """With no other queries in the means."""
+        return replace(
+            self,
+            rows=self.rows.with_columns(pl.col("counted") & pl.col("q").is_in(q.implode()).fill_null(False)),
+        )
 
     def with_status(self, status: str) -> pl.DataFrame:
         return self.rows.filter(status=status) if self.counts[status] else self.rows.clear()
@@ -117,16 +129,29 @@ class Scores:
         return rows.with_columns(pl.col("got").list.head(pl.col("k").fill_null(self.shown)))
 
     def _aggregates(self) -> list[pl.Expr]:
+        by_traffic = self.traffic is not None and self.settings.weight == "traffic"
+        # A query's weight, where 1 is the average.
+        size = pl.col("requests") / pl.col("requests").mean() if by_traffic else None
+
+        def mean(value: pl.Expr) -> pl.Expr:
+            return (value if size is None else value * size).mean()
+
         columns = {"queries": pl.len()}
         for measure in self.measures:
             key, value = measure.key, pl.col(measure.key)
-            columns |= {name: pl.col(name).mean() for name in measure.columns if name in self.rows}
-            columns[f"{key}_deviation"] = value.std()
+            columns |= {name: mean(pl.col(name)) for name in measure.columns if name in self.rows}
+            # Requests for one query are not independent, so the interval rests on the queries.
+            columns[f"{key}_deviation"] = (value if size is None else (value - mean(value)) * size).std()
             if measure.metric.weight:
-                weight = measure.metric.weight(measure.top()) * value.is_not_null().cast(pl.Float64)
-                columns[f"{key}_micro"] = ((value * weight).sum() / weight.sum()).fill_nan(0.0)
+                whole = measure.metric.weight(measure.top()) * value.is_not_null().cast(pl.Float64)
+                part, whole = (
+                    (pl.col(f"{key}_part"), pl.col(f"{key}_whole"))
+                    if self.traffic
+                    else (value * whole, whole)
+                )
+                columns[f"{key}_micro"] = (mean(part) / mean(whole)).fill_nan(0.0)
             if measure.metric.name == "lift":
-                columns[f"{key}_prevalence"] = pl.col("prevalence").mean()
+                columns[f"{key}_prevalence"] = mean(pl.col("prevalence"))
         return [column.alias(name) for name, column in columns.items()]
 
     def _summarise(self, totals: dict[str, float]) -> Slice:

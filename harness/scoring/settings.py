@@ -18,6 +18,8 @@ class Settings:
     min_grade: float = 1
     no_relevant: str = "skip"
     corpus_size: int | None = None
+    # In traces, whether each query counts once or each request does.
+    weight: str = "query"
 
     def __post_init__(self) -> None:
         for name, value, meaning in (
@@ -41,6 +43,8 @@ class Settings:
         object.__setattr__(self, "min_grade", float(self.min_grade))
         if self.no_relevant not in ("skip", "zero"):
             raise InputError(f"no_relevant is {brief(self.no_relevant)}", hint="Choose skip or zero.")
+        if self.weight not in ("query", "traffic"):
+            raise InputError(f"weight is {brief(self.weight)}", hint="Choose query or traffic.")
         if self.corpus_size is None and any(measure.metric.name == "lift" for measure in self.measures):
             raise InputError(
                 "lift needs the size of the corpus", hint="Pass --corpus-size, or set corpus in the suite."

@@ -12,6 +12,7 @@ from hashlib import sha256
 from typing import Any
 
 import msgspec
+import polars as pl
 
 from harness.errors import InputError
 from harness.formats.records import read_json_lines
@@ -19,6 +20,7 @@ from harness.formats.results import BASELINE_KIND, from_memory
 from harness.formats.source import Source
 from harness.runs import Run
 from harness.suite.suite import Suite
+from harness.traffic import REQUESTS, RESULT_FIELDS, Traffic
 
 SCHEMA = 1
 
@@ -51,11 +53,19 @@ class Header:
     # The most results that a query could have here; None if the lists are whole.
     depth: int | None
     digests: Mapping[str, str | None]
+    # Only from traces: the share of all their requests that could not be scored.
+    unscorable_share: float | None = None
+
+    def as_fields(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value is not None or key == "depth"}
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """A line has `query_id`, `results`, and as they were on acceptance the `query` and its `relevant` ids."""
+    """A line has `query_id`, `results`, and as they were on acceptance the `query` and its `relevant` ids.
+
+    From traces it has `requests` in place of `results`: each distinct answer, with the `times` it was given.
+    """
 
     header: Header
     lines: Sequence[Mapping[str, Any]]
@@ -63,14 +73,54 @@ class Baseline:
     @cached_property
     def checksum(self) -> str:
         """Tells one acceptance from another, and either from an edit by hand."""
-        return digest([asdict(self.header), self.lines])
+        return digest([self.header.as_fields(), self.lines])
 
     def encode(self) -> bytes:
-        first = {"schema": SCHEMA, "kind": BASELINE_KIND, **asdict(self.header), "checksum": self.checksum}
+        first = {
+            "schema": SCHEMA,
+            "kind": BASELINE_KIND,
+            **self.header.as_fields(),
+            "checksum": self.checksum,
+        }
         return "".join(f"{json.dumps(line, ensure_ascii=False)}\n" for line in (first, *self.lines)).encode()
 
-    def as_run(self) -> Run:
+    @property
+    def is_traffic(self) -> bool:
+        return self.header.unscorable_share is not None
+
+    def as_run(self) -> Run | Traffic:
+        if self.is_traffic:
+            rows = [
+                _as_request(line, each) | {"top_k": self.header.k}
+                for line in self.lines
+                for each in line["requests"]
+            ]
+            requests = pl.DataFrame(rows, REQUESTS | {"times": pl.UInt32})
+            repeated = requests.with_columns(times=pl.int_ranges("times")).explode("times").drop("times")
+            return Traffic("the baseline", repeated, unscorable_share=self.header.unscorable_share)
         return from_memory([{"kind": BASELINE_KIND, "k": self.header.k}, *self.lines], "the baseline")
+
+
+def _as_objects(answer: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    return [{"id": each} if isinstance(each, str) else each for each in answer.get("results", ())]
+
+
+def returned_ids(line: Mapping[str, Any]) -> list[list[str]]:
+    """Each list that the line holds."""
+    return [[each["id"] for each in _as_objects(answer)] for answer in line.get("requests", [line])]
+
+
+def _as_request(line: Mapping[str, Any], answer: Mapping[str, Any]) -> dict[str, Any]:
+    results = _as_objects(answer)
+    return {
+        "trace_id": line["query_id"],
+        "query_id": line["query_id"],
+        "query": line.get("query"),
+        "status": "error" if "error" in answer else "ok" if results else "empty",
+        "error": answer.get("error"),
+        "times": answer["times"],
+        **{column: [each.get(key) for each in results] for column, key in RESULT_FIELDS.items()},
+    }
 
 
 def last_revision(source: Source) -> int:

@@ -1,11 +1,13 @@
 """What a suite file may say. Unknown keys and wrong types are errors."""
 
+from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from harness.errors import InputError
 from harness.scoring.measures import MAX_K, parse_measures
+from harness.traces.reading import Reading, SpanMapping
 
 LATENCY = "latency_p95_ms"
 
@@ -85,12 +87,41 @@ class GateSettings(Strict):
         default=None, ge=0, description="most queries that had a hit and now have none"
     )
     max_errors: int = Field(default=0, ge=0)
+    min_paired: float = Field(
+        default=0.5,
+        ge=0,
+        description="for traces: the share of queries that both sides must have; above 1, their number",
+    )
     on_inconclusive: Literal["block", "pass"] = "block"
 
     @field_validator("must_pass", mode="before")
     @classmethod
     def _listed_tags(cls, given: object) -> object:
         return [given] if isinstance(given, str) else given
+
+
+class SpanSettings(Strict):
+    span: Name = Field(description="the span's name, in which * stands for anything")
+    documents: Name = Field(description="the attribute that holds the ranked list")
+    query: Name | None = None
+    top_k: Name | None = None
+
+
+class TraceSettings(Strict):
+    id_field: Name | None = Field(default=None, description="dotted path to each document's id")
+    query_id: Name | None = Field(default=None, description="the attribute that names a request's query")
+    retriever: SpanSettings | None = None
+    reranker: SpanSettings | None = None
+
+    def applied_to(self, reading: Reading) -> Reading:
+        stages = (("retriever", self.retriever), ("reranker", self.reranker))
+        mappings = tuple(SpanMapping(role, **stage.model_dump()) for role, stage in stages if stage)  # type: ignore[arg-type]
+        return replace(
+            reading,
+            id_field=reading.id_field or self.id_field,
+            query_id=self.query_id or reading.query_id,
+            mappings=mappings or reading.mappings,
+        )
 
 
 class SuiteFile(Strict):
@@ -110,10 +141,11 @@ class SuiteFile(Strict):
     metrics: list[str] = Field(default=[], description="what to report when the command names no metric")
     retriever: RetrieverSettings | None = Field(default=None, discriminator="type")
     gate: GateSettings = GateSettings()
+    traces: TraceSettings = TraceSettings()
 
-    @field_validator("gate", mode="before")
+    @field_validator("gate", "traces", mode="before")
     @classmethod
-    def _blank_gate(cls, given: object) -> object:
+    def _blank_section(cls, given: object) -> object:
         return {} if given is None else given
 
     @field_validator("retriever", mode="before")

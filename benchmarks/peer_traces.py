@@ -1,0 +1,20 @@
+"""A plain loop that only pulls the retrieved ids out of an OTLP JSON Lines export: peer_traces.py EXPORT"""
+
+import json
+import sys
+from pathlib import Path
+
+rankings = []
+with Path(sys.argv[1]).open() as file:
+    for line in file:
+        for resource in json.loads(line)["resourceSpans"]:
+            for scope in resource["scopeSpans"]:
+                for span in scope["spans"]:
+                    ids = [
+                        each["value"]["stringValue"]
+                        for each in span["attributes"]
+                        if each["key"].endswith(".document.id")
+                    ]
+                    if ids:
+                        rankings.append(ids)
+print(len(rankings))

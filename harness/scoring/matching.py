@@ -1,0 +1,72 @@
+"""Finds the labelled query that each production request asks."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from harness.errors import Notice
+from harness.labels import Labels
+from harness.phrases import count, some
+from harness.traffic import Traffic
+
+_CAUSES = {
+    "ambiguous-query": (
+        "several labelled queries have this text",
+        "Remove the duplicates, or record a query_id attribute.",
+    ),
+    "no-query": ("there is no query text, and no label has the query id", "Record the text too."),
+}
+# Curly quotes, invisible marks, and the two letters whose capitals do not lower back to them.
+_ALIKE = dict(
+    zip("\u2018\u2019\u201c\u201d\u200b\ufeff\u00df\u03c2", [*"''\"\"", "", "", "ss", "\u03c3"], strict=True)
+)
+
+
+def normalised(texts: pl.Series) -> pl.Series:
+    """Without differences of case, spacing, Unicode form, or marks at the ends. `C#` and `C++` stay apart."""
+    distinct = texts.drop_nulls().unique()
+    plain = (
+        distinct.str.normalize("NFKC")
+        .str.to_lowercase()
+        .str.replace_many(list(_ALIKE), list(_ALIKE.values()))
+        .str.replace_all(r"\s+", " ")
+        .str.replace_all(r"""^[ "'¿¡]+|[ "'?!.。؟]+$""", "")
+    )
+    return texts.replace(distinct, plain.zip_with(plain != "", distinct))
+
+
+def match(traffic: Traffic, labels: Labels) -> pl.DataFrame:
+    """The requests with their `wording`, and `q`: their row in the labels' queries, or null."""
+    requests, known = traffic.requests, labels.queries["query"]
+    wording = normalised(requests["query"])
+    by_wording = Labels(labels.name, normalised(known).to_frame(), labels.rows).find_by_text(wording)
+    by_text = labels.find_by_text(requests["query"])
+    by_id = labels.index.find(requests["query_id"])
+    q = pl.coalesce(by_id, *(pl.when(~found["shared"]).then(found["q"]) for found in (by_text, by_wording)))
+    requests = requests.with_columns(q=q, wording=wording, is_named=by_id.is_not_null())
+    unmatched = pl.col("q").is_null() & pl.col("cause").is_null()
+    for cause, condition in (
+        ("ambiguous-query", pl.lit(by_wording["shared"])),
+        ("no-query", pl.col("query").is_null()),
+    ):
+        if requests.select((unmatched & condition).any()).item():
+            changes = zip(
+                ("status", "cause", "problem", "remedy"), ("unscorable", cause, *_CAUSES[cause]), strict=True
+            )
+            requests = requests.with_columns(
+                pl.when(unmatched & condition).then(pl.lit(value)).otherwise(name).alias(name)
+                for name, value in changes
+            )
+    return requests.with_columns(is_covered=labels.queries["labelled"].gather(requests["q"]).fill_null(False))
+
+
+def review_matches(requests: pl.DataFrame, labels: Labels) -> Iterator[Notice]:
+    """An application's own query ids could equal the suite's by chance."""
+    named = requests.select("q", "wording").filter(requests["is_named"])
+    known = labels.queries[named["q"]]
+    if len(ids := known["query_id"].filter(normalised(known["query"]) != named["wording"])):
+        yield Notice(
+            "query-text-differs",
+            f"{count(len(ids), 'request')} matched by query id, but worded differently: "
+            + some(ids.unique().sort()),
+        )

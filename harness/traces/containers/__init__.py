@@ -1,0 +1,36 @@
+"""Containers: the shapes in which tools save spans. Each turns one record into spans.
+
+A record is one JSON object or one row of a table. To add a container, define it with `@container`.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from harness.traces.containers import jaeger, langfuse, langsmith, mlflow, otlp, phoenix, sdk  # noqa: F401
+from harness.traces.containers.registry import CONTAINERS, Container
+
+# Keys under which pages and downloads list their records.
+_LISTS = ("observations", "runs", "traces", "spans", "data")
+# A collector writes these into the same file.
+_OTHER_SIGNALS = {"resourceLogs", "resourceMetrics", "resource_logs", "resource_metrics"}
+
+
+class UnknownRecord(ValueError):
+    pass
+
+
+def find_records(value: Any) -> Iterator[tuple[Container, dict[str, Any]]]:
+    """The records in a value, through any lists and pages around them."""
+    if type(value) is list:
+        for each in value:
+            yield from find_records(each)
+        return
+    if type(value) is not dict:
+        raise UnknownRecord
+    keys = value.keys()
+    if known := next((each for each in CONTAINERS if each.keys <= keys), None):
+        yield known, value
+    elif listed := next((name for name in _LISTS if type(value.get(name)) is list), None):
+        yield from find_records(value[listed])
+    elif value and keys.isdisjoint(_OTHER_SIGNALS):
+        raise UnknownRecord

@@ -1,0 +1,218 @@
+"""OTLP, as JSON and as protobuf. Most of an export is text that no score needs, so values stay encoded."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from harness.traces.containers.registry import Record, container
+from harness.traces.spans import Attributes, Event, Span, as_hex
+
+_FAILED = (2, "2", "STATUS_CODE_ERROR")
+
+
+class _Json(Struct, gc=False, rename="camel"):
+    pass
+
+
+class _Pair(_Json):
+    key: str = ""
+    value: Raw = Raw(b"{}")
+
+
+class _Pairs(_Json):
+    values: list[_Pair] = []
+
+
+class _Values(_Json):
+    values: list[Raw] = []
+
+
+class _Value(_Json):
+    string_value: Any = None
+    int_value: int | None = None
+    double_value: float | None = None
+    bool_value: bool | None = None
+    array_value: _Values | None = None
+    kvlist_value: _Pairs | None = None
+
+
+class _Named(_Json):
+    """An event, a scope or a resource."""
+
+    name: str = ""
+    attributes: list[_Pair] = []
+
+
+class _Status(_Json):
+    code: int | str = 0
+    message: str = ""
+
+
+class _Span(_Json):
+    trace_id: str
+    span_id: str
+    parent_span_id: str = ""
+    name: str = ""
+    start_time_unix_nano: int = 0
+    end_time_unix_nano: int = 0
+    attributes: list[_Pair] = []
+    dropped_attributes_count: int = 0
+    events: Raw = Raw(b"[]")
+    dropped_events_count: int = 0
+    status: _Status | None = None
+
+
+class _ScopeSpans(_Json):
+    scope: _Named | None = None
+    spans: list[_Span] = []
+
+
+class _ResourceSpans(_Json):
+    scope_spans: list[_ScopeSpans] = []
+    resource: _Named | None = None
+
+
+class _Batch(_Json):
+    resource_spans: list[_ResourceSpans]
+
+
+_batches = msgspec.json.Decoder(_Batch, strict=False).decode_lines
+_value = msgspec.json.Decoder(_Value, strict=False).decode
+_events = msgspec.json.Decoder(list[_Named]).decode
+
+
+def _plain(raw: Raw) -> Any:
+    value = _value(raw)
+    if value.string_value is not None:
+        return value.string_value
+    if value.array_value is not None:
+        return list(map(_plain, value.array_value.values))
+    if value.kvlist_value is not None:
+        return _decoded(value.kvlist_value.values)
+    scalars = (value.int_value, value.double_value, value.bool_value)
+    return next((each for each in scalars if each is not None), None)
+
+
+def _decoded(pairs: list[_Pair]) -> Attributes:
+    return {pair.key: _plain(pair.value) for pair in pairs}
+
+
+class _JsonSpan(Span):
+    def get(self, key: str) -> Any:
+        raw = self.attributes.get(key)
+        return None if raw is None else _value(raw).string_value or _plain(raw)
+
+    def get_all(self, keys: Iterable[str]) -> list[Any]:
+        raws = self.attributes
+        return [_value(raws[key]).string_value or _plain(raws[key]) for key in keys]
+
+    def list_events(self) -> list[Event]:
+        return [(event.name, _decoded(event.attributes)) for event in _events(self.events)]
+
+
+def read_json(data: bytes | memoryview) -> Iterator[Span]:
+    """Any number of batches. Raises a ValueError on anything but regular OTLP."""
+    for batch in _batches(data):
+        for origin in batch.resource_spans:
+            resource = _decoded(origin.resource.attributes) if origin.resource else {}
+            for group in origin.scope_spans:
+                scope = group.scope.name if group.scope else ""
+                for span in group.spans:
+                    status = span.status
+                    yield _JsonSpan(
+                        as_hex(span.trace_id),
+                        as_hex(span.span_id),
+                        as_hex(span.parent_span_id),
+                        span.name,
+                        span.start_time_unix_nano,
+                        span.end_time_unix_nano,
+                        {pair.key: pair.value for pair in span.attributes},
+                        status.message if status and status.code in _FAILED else None,
+                        resource,
+                        scope,
+                        span.dropped_attributes_count,
+                        span.events,
+                        span.dropped_events_count,
+                    )
+
+
+@container("OTLP", "resourceSpans")
+@container("OTLP", "resource_spans")
+def read_batch(record: Record) -> Iterator[Span]:
+    return read_json(msgspec.json.encode(_regular(record)))
+
+
+@container("OTLP", "batches")
+def read_tempo_trace(record: Record) -> Iterable[Span]:
+    return read_batch({"resourceSpans": record["batches"]})
+
+
+def _regular(value: Any) -> Any:
+    """With camelCase keys and no nulls. Attribute names are values here, so they stay as they are."""
+    if type(value) is dict:
+        return {_camel(key): _regular(inner) for key, inner in value.items() if inner is not None}
+    return list(map(_regular, value)) if type(value) is list else value
+
+
+@cache
+def _camel(key: str) -> str:
+    camel = re.sub("_(.)", lambda match: match[1].upper(), key)
+    return camel.replace("instrumentationLibrary", "scope")  # its name before OTLP 0.15
+
+
+def _from_message(value: Any) -> Any:
+    kind = value.WhichOneof("value")
+    if kind == "array_value":
+        return list(map(_from_message, value.array_value.values))
+    if kind == "kvlist_value":
+        return _from_messages(value.kvlist_value.values)
+    return getattr(value, kind) if kind and kind != "bytes_value" else None
+
+
+def _from_messages(pairs: Any) -> Attributes:
+    return {pair.key: _from_message(pair.value) for pair in pairs}
+
+
+class _ProtobufSpan(Span):
+    def get(self, key: str) -> Any:
+        return _from_message(self.attributes[key].value) if key in self.attributes else None
+
+    def get_all(self, keys: Iterable[str]) -> list[Any]:
+        return list(map(self.get, keys))
+
+    def list_events(self) -> list[Event]:
+        return [(event.name, _from_messages(event.attributes)) for event in self.events]
+
+
+def read_protobuf(data: bytes) -> Iterator[Span]:
+    """An export request, or several back to back."""
+    from google.protobuf.message import DecodeError
+    from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+
+    try:
+        message = TracesData.FromString(data)
+    except DecodeError:
+        raise ValueError("not OTLP protobuf") from None
+    for origin in message.resource_spans:
+        resource = _from_messages(origin.resource.attributes)
+        for group in origin.scope_spans:
+            for span in group.spans:
+                yield _ProtobufSpan(
+                    span.trace_id.hex(),
+                    span.span_id.hex(),
+                    as_hex(span.parent_span_id.hex()),
+                    span.name,
+                    span.start_time_unix_nano,
+                    span.end_time_unix_nano,
+                    {pair.key: pair for pair in span.attributes},
+                    span.status.message if span.status.code in _FAILED else None,
+                    resource,
+                    group.scope.name,
+                    span.dropped_attributes_count,
+                    span.events,
+                    span.dropped_events_count,
+                )

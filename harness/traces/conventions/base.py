@@ -1,0 +1,102 @@
+"""What most conventions share: one attribute each for a span's kind, its input and its output."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from harness.traces.documents import Picker, Ranking, find_documents
+from harness.traces.queries import as_count, find_query, find_top_k
+from harness.traces.spans import Span
+from harness.traces.steps import Role, Step
+from harness.traces.values import REDACTED, unpacked
+
+_RERANKS = re.compile(r"(?i)re[-_ ]?rank|ranker|cross[-_ ]?encod|postprocess_nodes")
+_JOINS = re.compile(r"(?i)join|fusion|(?<![a-z])(fuse|rrf|merge|dedup)")
+
+
+@lru_cache(maxsize=4096)
+def role_by_name(name: str) -> Role | None:
+    """Few tools have a kind for rerankers, and none for joiners."""
+    return "reranker" if _RERANKS.search(name) else "joiner" if _JOINS.search(name) else None
+
+
+class Convention:
+    name = ""
+    # The attribute that holds a span's kind. A span that has it follows the convention.
+    marker = ""
+    input = ""
+    output = ""
+    top_k: tuple[str, ...] = ()
+    # The tool's words for a kind, where they are not ours.
+    kinds: dict[str, str] = {}  # noqa: RUF012
+    # What makes the tool record a query, or a list.
+    record_input = "Record the query as the span's input."
+    record_output = "Record the list of documents as the span's output."
+
+    def kind(self, span: Span) -> str:
+        kind = str(self.value(span, self.marker)).lower()
+        return self.kinds.get(kind, kind)
+
+    def value(self, span: Span, key: str) -> Any:
+        return span.get(key)
+
+    def may_pass_documents(self, span: Span) -> bool:
+        """Whether a span of another kind is worth reading as a later stage."""
+        return role_by_name(span.name) is not None
+
+    def step(self, span: Span, kind: str, picker: Picker) -> Step | None:
+        if kind == "reranker":
+            return self.read(span, "reranker", picker)
+        if kind == "retriever":
+            step = self.read(span, "retriever", picker)
+            if step.inputs or role_by_name(span.name) == "reranker":
+                step.role = "reranker"
+            elif role_by_name(span.name) and "retriever" not in span.name.lower():
+                step.role = "joiner"
+            return step
+        if kind in {"llm", "embedding"} or not self.may_pass_documents(span):
+            return None
+        step = self.read(span, role_by_name(span.name) or "reranker", picker)
+        if step.ranking is None:
+            is_lost = step.loss or span.error is not None or self.value(span, self.output) == REDACTED
+            return step if is_lost and re.search("(?i)rank|joiner", span.name) else None
+        # Unless it is known to hold documents, a list could be of anything.
+        return step if step.inputs or any(step.ranking.keys) or role_by_name(span.name) else None
+
+    def asked(self, span: Span, kind: str) -> Any:
+        return self.value(span, self.input)
+
+    def read(self, span: Span, role: Role, picker: Picker) -> Step:
+        step = self.read_input(span, role, picker)
+        step.ranking, step.loss = self.read_output(span, picker)
+        return step
+
+    def read_input(self, span: Span, role: Role, picker: Picker) -> Step:
+        given = unpacked(self.value(span, self.input))
+        step = Step(role, self.name, find_query(given), top_k=find_top_k(given))
+        for key in self.top_k:
+            if key in span.attributes:
+                step.top_k = as_count(self.value(span, key)) or step.top_k
+        if type(given) is dict:
+            step.inputs = _given_documents(given, picker)
+        return step
+
+    def read_output(self, span: Span, picker: Picker) -> tuple[Ranking | None, str | None]:
+        """The list, or else why it is lost if that is known."""
+        given = unpacked(self.value(span, self.output))
+        if (documents := find_documents(given)) is not None:
+            return picker.rank(documents), None
+        if type(given) is str and given.startswith(("{", "[")):
+            return None, "length-limit"
+        return None, "attribute-limit" if span.dropped_attributes and given is None else None
+
+
+def _given_documents(given: dict[str, Any], picker: Picker) -> Ranking | None:
+    arguments = given["kwargs"] if type(given.get("kwargs")) is dict else given
+    for key in ("documents", "nodes", "docs", "candidates"):
+        if type(listed := arguments.get(key)) is list:
+            # A joiner is given a list of lists.
+            if all(type(each) is list for each in listed):
+                listed = [document for each in listed for document in each]
+            return picker.rank(find_documents(listed) or [])
+    return None

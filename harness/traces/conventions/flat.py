@@ -1,0 +1,77 @@
+"""Lists that are spread over numbered attributes, such as `retrieval.documents.0.document.id`.
+
+An SDK keeps 128 attributes by default. Python's drops the oldest, which are the query and the top ranks.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from harness.traces.documents import Picker, Ranking
+from harness.traces.spans import Span
+from harness.traces.values import REDACTED
+
+# A list has to be about this long to overflow the default limit.
+_OVERFLOWS_FROM = 25
+
+
+@dataclass(frozen=True)
+class _Layout:
+    # For each document, the attribute of each of its fields.
+    documents: list[dict[str, str]]
+    has_gaps: bool
+    # None unless each document has an id.
+    id_keys: list[str] | None
+
+
+@lru_cache(maxsize=512)
+def _layout(keys: tuple[str, ...], prefix: str) -> _Layout:
+    """An instrumentor writes the same keys again and again, so they are sorted out once."""
+    pattern = re.compile(rf"{re.escape(prefix)}\.([0-9]{{1,9}})(?:\.document)?(?:\.(.+))?")
+    by_place: dict[int, dict[str, str]] = {}
+    for found in filter(None, map(pattern.fullmatch, keys)):
+        by_place.setdefault(int(found[1]), {})[found[2] or "id"] = found[0]
+    documents = [by_place[place] for place in sorted(by_place)]
+    has_ids = all("id" in fields and "doc_id" not in fields for fields in documents)
+    return _Layout(
+        documents,
+        max(by_place, default=-1) >= len(by_place),
+        [fields["id"] for fields in documents] if has_ids else None,
+    )
+
+
+def read_flat(
+    span: Span, prefix: str, picker: Picker, *, has_query: bool
+) -> tuple[Ranking | None, str | None]:
+    """The list; or why it is lost; or neither, if the span has no such attributes.
+
+    `has_query` says whether the attribute that is written before the list is still there.
+    """
+    layout = _layout(tuple(span.attributes), prefix)
+    if not layout.documents:
+        return None, None
+    if layout.has_gaps or (
+        (span.hides_losses or span.dropped_attributes) and _seems_cut(span, layout, has_query)
+    ):
+        return None, "attribute-limit"
+    if layout.id_keys and picker.own_ids_suffice:
+        ids = span.get_all(layout.id_keys)
+        if set(map(type, ids)) == {str} and all(ids) and REDACTED not in ids:
+            return Ranking(ids), None
+    wanted = [
+        {name: key for name, key in fields.items() if picker.wants(name)} for fields in layout.documents
+    ]
+    return picker.rank(
+        [dict(zip(fields, span.get_all(fields.values()), strict=True)) for fields in wanted]
+    ), None
+
+
+def _seems_cut(span: Span, layout: _Layout, has_query: bool) -> bool:
+    if span.dropped_attributes and not span.hides_losses:
+        # Other SDKs drop the newest, so the list may have lost its end.
+        language = span.resource.get("telemetry.sdk.language") or span.get("telemetry.sdk.language")
+        return has_query and language != "python"
+    first, *others = layout.documents
+    return not has_query or (
+        len(others) >= _OVERFLOWS_FROM and all(first.keys() < each.keys() for each in others)
+    )

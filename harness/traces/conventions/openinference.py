@@ -1,0 +1,61 @@
+"""OpenInference, as its LangChain, LlamaIndex and Haystack instrumentors and hand-made spans use it."""
+
+from typing import Any
+
+from harness.traces.containers.phoenix import DOCUMENT_ROWS
+from harness.traces.conventions.base import Convention, role_by_name
+from harness.traces.conventions.flat import read_flat
+from harness.traces.documents import Picker, Ranking, find_documents
+from harness.traces.queries import find_query
+from harness.traces.spans import Span
+from harness.traces.steps import Role, Step
+
+
+class OpenInference(Convention):
+    name = "OpenInference"
+    marker, input, output = "openinference.span.kind", "input.value", "output.value"
+    top_k = ("reranker.top_k", "retrieval.top_k")
+    record_input = "Unset OPENINFERENCE_HIDE_INPUTS, or record the query in input.value."
+    record_output = "Unset OPENINFERENCE_HIDE_OUTPUTS, or record the list in retrieval.documents."
+
+    def may_pass_documents(self, span: Span) -> bool:
+        if span.name.endswith((".run", ".run_async")):  # Any Haystack component may filter documents.
+            takes, gives = (str(span.get(key)) for key in (self.input, self.output))
+            if gives.startswith('{"documents": [') and '"documents": [' in takes:
+                return True
+        return role_by_name(span.name) is not None
+
+    def asked(self, span: Span, kind: str) -> Any:
+        if kind == "embedding" and "embedding.embeddings.1.embedding.text" not in span.attributes:
+            return span.get("embedding.embeddings.0.embedding.text") or span.get(self.input)
+        return span.get(self.input)
+
+    def read(self, span: Span, role: Role, picker: Picker) -> Step:
+        step, attributes = self.read_input(span, role, picker), span.attributes
+        prefix, has_query = "retrieval.documents", self.input in attributes
+        if role == "reranker":
+            step.query = find_query(span.get("reranker.query")) or step.query
+            has_query = has_query or "reranker.query" in attributes
+            inputs, lost = read_flat(span, "reranker.input_documents", picker, has_query=has_query)
+            step.inputs = inputs or step.inputs
+            if any(key.startswith("reranker.output_documents") for key in attributes):
+                prefix = "reranker.output_documents"
+                # The output is written after the input, so it is whole while any of the input is left.
+                has_query = has_query or bool(span.hides_losses and (inputs or lost))
+        step.ranking, step.loss = read_flat(span, prefix, picker, has_query=has_query)
+        if step.ranking is None and (documents := find_documents(span.get(prefix))) is not None:
+            step.ranking = picker.rank(documents)
+        if not step.has_ids:
+            step.ranking, step.loss = self._or_output(span, picker, step.ranking, step.loss)
+        if DOCUMENT_ROWS in attributes:
+            step.caveat = "document-rows"
+        return step
+
+    def _or_output(
+        self, span: Span, picker: Picker, listed: Ranking | None, loss: str | None
+    ) -> tuple[Ranking | None, str | None]:
+        """The output is one attribute that names every document, so it often outlives the numbered ones."""
+        named, cut = self.read_output(span, picker)
+        if named is None or (listed and (None in named.ids or len(named.ids) != len(listed.ids))):
+            return listed, loss if listed else loss or cut
+        return (listed, loss) if loss and not named.ids else (named, loss)

@@ -1,0 +1,166 @@
+"""Finds a ranked list of documents in whatever a span recorded as its output."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from harness.traces.values import REDACTED, as_text, flattened, follow, unpacked
+
+# The usual keys are `id`, `doc_id`, `metadata` and `content`.
+Document = dict[str, Any]
+
+_LIST_KEYS = (
+    *("documents", "docs", "nodes", "source_nodes", "results", "matches", "hits", "points", "chunks"),
+    *("passages", "output", "outputs", "result", "data", "ids"),
+)
+_ID_KEYS = ("id", "id_", "_id", "chunk_id", "node_id", "doc_id", "document_id")
+_TEXT_KEYS = ("content", "page_content", "pageContent", "text")
+_REPRS = (
+    re.compile(r"<NodeWithScore\(node=\w+\(id_=(?P<id>.*)\), score=[^)]*\)>\Z", re.DOTALL),
+    re.compile(r"(?:NodeWithScore\()?node=\w+\(id_='(?P<id>[^']*)', "),
+    re.compile(r"Document\(id='(?P<id>[^']*)', metadata="),
+    re.compile(
+        r"Document\(id=(?!None,)(?P<id>.*?)"
+        r"(?=, (?:content|blob|dataframe|meta|score|embedding): |(?:, )?\)\Z)"
+        r"(?:.*?, meta: (?P<metadata>\{.*\}))?",
+        re.DOTALL,
+    ),
+)
+# Beyond this, a bare string in a list is a passage and not an id.
+_MOST_SPACES = 7
+
+
+class Ranking(Struct, array_like=True, gc=False):
+    """A list, best first. An id is None where the span does not hold it."""
+
+    ids: list[str | None]
+    # The documents' own ids, where `ids` come from another field. They tie one stage to the next.
+    own: list[str | None] | None = None
+    parents: list[str | None] | None = None
+    sizes: list[int | None] | None = None
+    # Relevance annotations.
+    grades: list[float | None] | None = None
+
+    @property
+    def keys(self) -> list[str | None]:
+        return self.own if self.own and None not in self.own else self.ids
+
+    def part(self, start: int, end: int) -> "Ranking":
+        columns: Any = (self.own, self.parents, self.sizes, self.grades)
+        return Ranking(self.ids[start:end], *(column and column[start:end] for column in columns))
+
+
+def find_documents(given: Any) -> list[Document] | None:
+    """None if this is no list of documents."""
+    given = unpacked(given)
+    if type(given) is dict:
+        if type(ids := given.get("ids")) is list and len(ids) == 1 and type(ids[0]) is list:  # Chroma's reply
+            about = (given.get("metadatas") or [[None] * len(ids[0])])[0]
+            return [{"id": each, "metadata": metadata} for each, metadata in zip(ids[0], about, strict=True)]
+        found = (find_documents(given[key]) for key in _LIST_KEYS if key in given)
+        return next((documents for documents in found if documents is not None), None)
+    return list(map(_as_document, given)) if type(given) in (list, tuple) else None
+
+
+def _as_document(item: Any) -> Document:
+    item = unpacked(item)
+    if type(item) in (list, tuple):  # with its score
+        return _as_document(item[0]) if len(item) == 2 and type(item[1]) in (int, float) else {}
+    if type(item) is str:
+        if written := next(filter(None, (pattern.match(item) for pattern in _REPRS)), None):
+            return written.groupdict()
+        is_passage = (
+            "\n" in item or item.count(" ") > _MOST_SPACES or item.startswith(("<", "{", "Document("))
+        )
+        return {"content" if is_passage else "id": item}
+    if type(item) is not dict:
+        return {"id": item}
+    for wrapper in ("node", "document", "kwargs"):
+        if type(inner := item.get(wrapper)) is dict:
+            return inner
+    if "meta" in item:
+        return {**item, "metadata": item["meta"]}
+    if "document.id" in item or "document.content" in item:
+        return {key.removeprefix("document."): value for key, value in item.items()}
+    return item
+
+
+class Picker:
+    """Takes from documents what scoring needs."""
+
+    def __init__(
+        self, id_field: str | None, relevance_field: str | None, *, sizes: bool, survey: int
+    ) -> None:
+        self._id_paths = _paths(id_field)
+        self._grade_paths = _paths(relevance_field)
+        self._sizes = sizes
+        self._survey = survey
+        # Values that could be ids, by their dotted path, in the first `survey` lists.
+        self.fields: defaultdict[str, set[str]] = defaultdict(set)
+
+    @property
+    def own_ids_suffice(self) -> bool:
+        return not (self._id_paths or self._grade_paths or self._sizes or self._survey)
+
+    def wants(self, field: str) -> bool:
+        """Text and scores are most of an export, and are seldom needed."""
+        if field not in {"content", "score"}:
+            return True
+        return field in self._id_paths + self._grade_paths or (self._sizes and field == "content")
+
+    def rank(self, documents: Sequence[Document]) -> Ranking:
+        if self._survey:
+            self._survey -= 1
+            self._note_fields(documents)
+        ranking = Ranking([as_text(each.get("id")) or as_text(_first(each, _ID_KEYS)) for each in documents])
+        if self._id_paths:
+            ranking = Ranking([as_text(_at(each, self._id_paths)) for each in documents], ranking.ids)
+        if documents and ("doc_id" in documents[0] or "document_id" in documents[0]):
+            ranking.parents = [as_text(_first(each, _ID_KEYS[-2:])) for each in documents]
+        if self._sizes:
+            texts = [_first(each, _TEXT_KEYS) for each in documents]
+            ranking.sizes = [len(text) if type(text) is str and text != REDACTED else None for text in texts]
+        if self._grade_paths:
+            ranking.grades = [as_grade(_at(each, self._grade_paths)) for each in documents]
+        return ranking
+
+    def _note_fields(self, documents: Sequence[Document]) -> None:
+        for document in documents:
+            for path, value in flattened({**document, "metadata": unpacked(document.get("metadata"))}):
+                is_whole = type(value) in (str, int) or (type(value) is float and value.is_integer())
+                if is_whole and not _NO_ID.search(path) and (text := as_text(value)):
+                    self.fields["id" if path == "id_" else path].add(text)
+
+
+_NO_ID = re.compile(r"(?i)(^|\.)(\w*(content|text|score|template|sep[ae]rator)|class_name|mimetype|type)$")
+_GRADES = {
+    **dict.fromkeys(("relevant", "true", "yes"), 1.0),
+    **dict.fromkeys(("irrelevant", "unrelated", "not relevant", "not_relevant", "false", "no"), 0.0),
+}
+
+
+def as_grade(value: Any) -> float | None:
+    text = (as_text(value) or "").lower()
+    return float(text) if re.fullmatch(r"-?[0-9]*\.?[0-9]+(e-[0-9]+)?", text) else _GRADES.get(text)
+
+
+def _paths(field: str | None) -> tuple[str, ...]:
+    """`chunk_id`, `meta.chunk_id` and `document.metadata.chunk_id` all find `metadata.chunk_id`."""
+    if not field or field in {"id", "document.id"}:
+        return ()
+    path = re.sub(r"^meta\.", "metadata.", re.sub(r"^(document|node)\.", "", field))
+    return (path,) if path.startswith("metadata.") else (path, f"metadata.{path}")
+
+
+def _at(document: Document, paths: Sequence[str]) -> Any:
+    for path in paths:
+        if (value := follow(document, path)) is not None:
+            return value
+    return None
+
+
+def _first(document: Document, keys: Sequence[str]) -> Any:
+    return next((document[key] for key in keys if document.get(key) is not None), None)

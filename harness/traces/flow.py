@@ -1,0 +1,240 @@
+"""Works out how lists flow through one trace, to find those that reached the caller."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from harness.traces.queries import find_query
+from harness.traces.steps import Node, Step, Trace
+
+_ORDER = {"store": 0, "retriever": 0, "joiner": 1, "reranker": 2}
+# How many earlier lists a step is held against. It keeps a trace with thousands of requests linear.
+_LOOK_BACK = 64
+
+
+class Call(Struct, gc=False, eq=False):
+    """A step in its place. `inner` ran within it, and `feeders` ran before it and gave it their lists."""
+
+    span_id: str
+    node: Node
+    step: Step
+    # Its ancestors, nearest first. The last may be absent from the trace.
+    path: list[str]
+    query: str | None
+    inner: list["Call"] = []
+    feeders: list["Call"] = []
+    is_unmerged: bool = False
+
+    @property
+    def keys(self) -> list[str | None] | None:
+        return self.step.ranking.keys if self.step.ranking else None
+
+    @property
+    def key_set(self) -> set[str]:
+        return set(filter(None, self.keys or ()))
+
+    def walk(self) -> list["Call"]:
+        calls = [self]
+        for call in calls:
+            calls += call.inner + call.feeders
+        return calls
+
+
+def final_calls(trace: Trace) -> list[Call]:
+    calls = [
+        Call(span_id, node, node.step, _ancestors(trace, span_id), node.step.query)
+        for span_id, node in trace.items()
+        if node.step
+    ]
+    if len(calls) > 1:
+        # Times in milliseconds tie, and then the stage and the longer list tell what came first.
+        calls.sort(
+            key=lambda c: (c.node.start, c.node.end, _ORDER[c.step.role], -len(c.keys or ()), c.span_id)
+        )
+        calls = _without_doubles(_outermost(trace, calls))
+    if not all(call.query for call in calls):
+        _take_embedded_queries(trace, calls)
+    if len(calls) > 1:
+        calls = _unfed(calls)
+        calls = _fold_unmerged(trace, calls) if len(calls) > 1 else calls
+    # A stage that was given documents by no retriever is indexing, unless it ranks them for a query.
+    return [
+        call
+        for call in calls
+        if call.step.role in {"store", "retriever"} or call.feeders or call.inner or call.query
+    ]
+
+
+def _ancestors(trace: Trace, span_id: str) -> list[str]:
+    path: list[str] = []
+    node = trace.get(span_id)
+    while node and node.parent_id and node.parent_id != span_id and len(path) < len(trace):  # Ids may loop.
+        path.append(node.parent_id)
+        node = trace.get(node.parent_id)
+    return path
+
+
+def _outermost(trace: Trace, calls: list[Call]) -> list[Call]:
+    by_id = {call.span_id: call for call in calls}
+    tops: list[Call] = []
+    for place, call in enumerate(calls):
+        outer = next(
+            (by_id[each] for each in call.path if each in by_id and call.span_id not in by_id[each].path),
+            None,
+        )
+        if outer is None and call.path and call.path[-1] not in trace:
+            near = calls[max(0, place - _LOOK_BACK) : place + _LOOK_BACK]
+            outer = next((each for each in reversed(near) if _seems_within(call, each)), None)
+        (outer.inner if outer else tops).append(call)
+    for call in sorted(calls, key=lambda call: -len(call.path)):
+        if call.inner:
+            call.inner = _without_doubles(call.inner)
+            call.inner = _unfed(call.inner) if len(call.inner) > 1 else call.inner
+            call.query = call.query or _common_query(call.inner)
+    return [_told_best(call) for call in tops]
+
+
+def _seems_within(call: Call, outer: Call) -> bool:
+    """An export of only the retrievers lacks the spans that link a nested one to the outer one."""
+    ours, theirs = call.node, outer.node
+    contained = (
+        theirs.start <= ours.start
+        and ours.end <= theirs.end
+        and ours.end - ours.start < theirs.end - theirs.start
+    )
+    return contained and call.path[-1:] != outer.path[-1:] and bool(call.key_set & outer.key_set)
+
+
+def _told_best(call: Call) -> Call:
+    """Where two instrumentors wrap one call, the outer may record less."""
+    while not call.step.has_ids and not call.step.error and len(call.inner) == 1:
+        inner = call.inner[0]
+        if inner.step.convention == call.step.convention or inner.step.role == "store":
+            break
+        inner.query, call = inner.query or call.query, inner
+    return call
+
+
+def _overlap(one: Call, other: Call) -> bool:
+    return one.node.start < other.node.end and other.node.start < one.node.end
+
+
+def _without_doubles(calls: list[Call]) -> list[Call]:
+    """Two instrumentors may each write a span for one call, side by side."""
+    kept: list[Call] = []
+    for call in calls:
+        for place in range(max(0, len(kept) - _LOOK_BACK), len(kept)):
+            if _overlap(call, kept[place]) and _are_one_call(call, kept[place]):
+                kept[place] = max(
+                    kept[place], call, key=lambda c: (c.step.role != "store", c.step.has_ids, bool(c.query))
+                )
+                break
+        else:
+            kept.append(call)
+    return kept
+
+
+def _are_one_call(one: Call, other: Call) -> bool:
+    if one.query and other.query and one.query != other.query:
+        return False
+    if one.step.convention == other.step.convention:
+        return (
+            one.step.has_ids
+            and bool(one.query and other.query)
+            and (one.step.role, one.keys) == (other.step.role, other.keys)
+        )
+    return one.keys == other.keys or any(c.step.role == "store" or not c.step.has_ids for c in (one, other))
+
+
+def _common_query(calls: list[Call]) -> str | None:
+    queries = {call.query for call in calls if call.query}
+    return queries.pop() if len(queries) == 1 else None
+
+
+def _take_embedded_queries(trace: Trace, calls: list[Call]) -> None:
+    """A retriever that is given a vector has its query on the embedding span in it or before it."""
+    embedded: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+    for node in trace.values():
+        if node.kind == "embedding" and (text := find_query(node.asked)):
+            embedded[node.parent_id].append((node.start, text))
+    for each in embedded.values():
+        each.sort()
+    used: dict[str, int] = {}
+    for call in calls:
+        parent = call.node.parent_id
+        if call.query or _ORDER[call.step.role] or call.step.batch > 1:
+            continue
+        end = bisect_right(embedded[parent], call.node.start, key=lambda each: each[0])
+        before = embedded[parent][used.get(parent, 0) : end] or embedded[parent][:end][-_LOOK_BACK:]
+        texts = {text for _, text in embedded[call.span_id] or before}
+        call.query, used[parent] = texts.pop() if len(texts) == 1 else None, end
+
+
+def _unfed(calls: list[Call]) -> list[Call]:
+    """The calls whose lists no later stage took in."""
+    unfed: list[Call] = []
+    for call in calls:
+        if _ORDER[call.step.role] and not call.inner and unfed:
+            recent = unfed[-_LOOK_BACK:]
+            call.feeders = _feeders(call, recent)
+            unfed[-_LOOK_BACK:] = [each for each in recent if each not in call.feeders]
+            call.query = call.query or _common_query(call.feeders)
+        unfed.append(call)
+    return unfed
+
+
+def _feeders(stage: Call, earlier: list[Call]) -> list[Call]:
+    """By the query and by the documents; failing both, those that are nearest in the trace."""
+    shared = [len(set(stage.path) & set(each.path)) for each in earlier]
+    near = [each for each, depth in zip(earlier, shared, strict=True) if depth == max(shared)]
+    # A request that has already been reranked is over, unless this stage takes up its very list.
+    fresh = [each for each in near if each.step.role != "reranker" or each is earlier[-1]]
+    given = set(filter(None, stage.step.inputs.keys)) if stage.step.inputs else set()
+    seen = given or stage.key_set
+    fed = [each for each in fresh if stage.query and each.query == stage.query]
+    if fed and fed[-1].step.role != "reranker":
+        fed = [each for each in fed if each.step.role != "reranker"]
+    if not fed and fresh and stage.step.role == "reranker" and seen and seen <= fresh[-1].key_set:
+        fed = [each for each in fresh if each.query == fresh[-1].query]
+    unexplained = seen.difference(*(each.key_set for each in fed))
+    if not fed and (not seen or any(seen & each.key_set or not each.step.has_ids for each in fresh)):
+        fed = [each for each in fresh if seen or not (stage.query and each.query) or len(fresh) == 1]
+        unexplained = seen.difference(*(each.key_set for each in fed))
+    return [each for each in earlier if each in fed or each.key_set & unexplained]
+
+
+def _fold_unmerged(trace: Trace, calls: list[Call]) -> list[Call]:
+    """Hybrid search whose merge was not traced has no list that is known to have reached the caller."""
+    turns = sorted(node.start for node in trace.values() if node.kind == "llm")
+    latest: dict[str | None, Call] = {}
+    kept = []
+    for call in calls:
+        first = latest.get(call.query) if call.query else None
+        if first and _answer_together(trace, first, call, turns):
+            first.is_unmerged = True
+            first.feeders.append(call)
+        else:
+            latest[call.query] = call
+            kept.append(call)
+    return kept
+
+
+def _answer_together(trace: Trace, one: Call, other: Call, turns: list[int]) -> bool:
+    if one.step.error or other.step.error or one.keys == other.keys:
+        return False
+    if bisect_left(turns, one.node.start) != bisect_left(
+        turns, other.node.start
+    ):  # A model spoke in between.
+        return False
+    if next(_callers(trace, one), None) != next(_callers(trace, other), None):
+        return False
+    parent = trace.get(one.node.parent_id)
+    if parent is None:
+        return True
+    return parent.kind != "agent" and (one.step.name != other.step.name or _overlap(one, other))
+
+
+def _callers(trace: Trace, call: Call) -> Iterator[str]:
+    return (each for each in call.path if each in trace and trace[each].kind in {"tool", "agent"})

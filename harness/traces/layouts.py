@@ -1,0 +1,243 @@
+"""How records lie in a file: JSON, one a line or indented; protobuf; CSV; or Parquet.
+
+No message here quotes the file, since it may end up in a comment and the file holds production text.
+"""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+
+from harness.errors import InputError, Origin
+from harness.formats.source import BLOCK_BYTES, Source, Stream
+from harness.traces.containers import UnknownRecord, otlp
+from harness.traces.containers.registry import CONTAINERS
+from harness.traces.spans import Span
+from harness.traces.values import mended
+
+Layout = Literal["json", "framed", "protobuf", "csv", "parquet"]
+# What a record raises if it is not shaped as its container should be.
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+EXPORT_AGAIN = "Remove the damaged part, or export the file again."
+_LONGEST_CELL = 2**31 - 1
+_SPACE = re.compile(r"[\s\ufeff]*")
+_decode_all = msgspec.json.Decoder().decode_lines
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A file, or a range of its bytes that holds whole records."""
+
+    source: Source
+    layout: Layout
+    # What ends a JSON record; nothing if the file has to be read whole.
+    delimiter: bytes = b""
+    is_otlp: bool = False
+    start: int = 0
+    end: int | None = None
+
+    @property
+    def name(self) -> str:
+        return self.source.origin.name
+
+
+@dataclass(frozen=True)
+class Sink:
+    """Where records go. It may be given one twice."""
+
+    take: Callable[[Any], None]
+    take_spans: Callable[[Iterable[Span]], None]
+    # Is told the place of a last record that is cut off.
+    cut_off: Callable[[str], None]
+
+
+def read_piece(piece: Piece, sink: Sink) -> Iterator[int]:
+    """Yields now and then how many more bytes have been read."""
+    readers = {"json": _json, "framed": _framed, "protobuf": _protobuf, "csv": _csv, "parquet": _parquet}
+    return readers[piece.layout](piece, sink)
+
+
+def malformed(fault: Exception, origin: Origin, number: int | None) -> InputError:
+    if isinstance(fault, InputError):
+        return fault
+    if isinstance(fault, UnknownRecord):
+        return origin.error(
+            "this is no span or trace", number, hint=f"{known_exports()} Remove anything else."
+        )
+    detail = ""
+    if isinstance(fault, msgspec.ValidationError):
+        detail = f" ({fault})"
+    elif isinstance(fault, KeyError) and re.fullmatch(r"[\w. ]{1,30}", str(fault.args[0])):
+        detail = f" (it lacks its {fault.args[0]})"
+    return origin.error(f"this record is damaged{detail}", number, hint=EXPORT_AGAIN)
+
+
+def known_exports() -> str:
+    return f"Exports can be {', '.join(sorted({each.name for each in CONTAINERS}, key=str.lower))}."
+
+
+def take_each(records: Iterable[tuple[int, Any]], origin: Origin, sink: Sink) -> None:
+    for number, record in records:
+        try:
+            sink.take(record)
+        except MALFORMED as fault:
+            raise malformed(fault, origin, number) from None
+
+
+def _json(piece: Piece, sink: Sink) -> Iterator[int]:
+    for offset, block in blocks(piece):
+        try:
+            if piece.is_otlp:
+                sink.take_spans(otlp.read_json(block))
+            else:
+                sink.take(_decode_all(block))
+        except MALFORMED:  # Something irregular, or a fault to place.
+            _json_carefully(piece, offset, bytes(block), sink)
+        yield len(block)
+
+
+def blocks(piece: Piece) -> Iterator[tuple[int, memoryview]]:
+    """Whole records, a few megabytes at a time, with their offset."""
+    with piece.source.open() as stream:
+        if piece.start:
+            stream.seek(piece.start)
+        offset, data = stream.tell(), b""
+        while more := stream.read(_wanted(piece, stream, len(data))):
+            data += more
+            if piece.delimiter and (end := data.rfind(piece.delimiter)) >= 0:
+                end += len(piece.delimiter)
+                yield offset, memoryview(data)[:end]
+                offset += end
+                if isinstance(stream, io.BufferedReader):  # Reading the rest again is cheaper than copying.
+                    stream.seek(offset)
+                    end = len(data)
+                data = data[end:]
+        if data:
+            yield offset, memoryview(data)
+
+
+def _wanted(piece: Piece, stream: Stream, held: int) -> int:
+    size = max(BLOCK_BYTES // 2, held)
+    return size if piece.end is None else min(size, piece.end - stream.tell())
+
+
+def _json_carefully(piece: Piece, offset: int, block: bytes, sink: Sink) -> None:
+    """`json` is slower, but it reads NaN and half an emoji, and says where each record is."""
+    origin = piece.source.origin
+
+    def line_at(position: int) -> int:
+        with piece.source.open() as stream:
+            sizes = (min(BLOCK_BYTES, offset - done) for done in range(stream.tell(), offset, BLOCK_BYTES))
+            return 1 + sum(stream.read(size).count(b"\n") for size in sizes) + text.count("\n", 0, position)
+
+    text, position, decoder = block.decode(errors="surrogateescape"), 0, json.JSONDecoder()
+    while (start := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+        try:
+            record, position = decoder.raw_decode(text, start)
+            if stray := re.compile("[\udc80-\udcff]").search(text, start, position):
+                raise origin.error("this is not UTF-8 text", line_at(stray.start()), hint=EXPORT_AGAIN)
+            sink.take(mended(record))
+        except json.JSONDecodeError as fault:
+            if (offset > 3 or position) and _is_unfinished(piece, offset + len(block), text[start:]):
+                return sink.cut_off(origin.place(line_at(start)))
+            at = start if piece.delimiter == b"\n" else fault.pos
+            raise origin.error(
+                f"not valid JSON: {fault.msg.removesuffix(' at')}", line_at(at), hint=EXPORT_AGAIN
+            ) from None
+        except MALFORMED as fault:
+            raise malformed(fault, origin, line_at(start)) from None
+    return None
+
+
+def _is_unfinished(piece: Piece, end: int, rest: str) -> bool:
+    """Whether the file stops inside this record, which is sound so far."""
+    record = rest.rstrip().encode(errors="ignore")
+    if not record.startswith(b"{") or b"\n{" in record or (piece.delimiter and piece.delimiter in record):
+        return False
+    with piece.source.open() as stream:
+        stream.seek(end)
+        if stream.read(BLOCK_BYTES).strip():
+            return False
+    try:
+        msgspec.json.decode(re.sub(rb"NaN|-?Infinity", b"0", record).rstrip(b".eE+-"), type=msgspec.Raw)
+    except msgspec.DecodeError as fault:
+        return "truncated" in str(fault)
+    return False
+
+
+def _protobuf(piece: Piece, sink: Sink) -> Iterator[int]:
+    data = piece.source.read()
+    try:
+        sink.take_spans(otlp.read_protobuf(data))
+    except MALFORMED:
+        raise piece.source.origin.error(
+            "the protobuf data is damaged or cut off", hint=EXPORT_AGAIN
+        ) from None
+    yield len(data)
+
+
+def _framed(piece: Piece, sink: Sink) -> Iterator[int]:
+    """Each message follows its length in 4 bytes. A collector may write JSON so too, and compress each."""
+    origin, number = Origin(piece.source.origin.name, "message"), 0
+    with piece.source.open() as stream:
+        while prefix := stream.read(4):
+            number, size = number + 1, int.from_bytes(prefix)
+            data = stream.read(min(size, LARGEST_MESSAGE))
+            if size >= LARGEST_MESSAGE or (
+                len(data) < size and (number == 1 or data[:1] not in MESSAGE_STARTS)
+            ):
+                raise origin.error("its length is damaged, or it is cut off", number, hint=EXPORT_AGAIN)
+            if len(prefix) < 4 or len(data) < size:
+                sink.cut_off(origin.place(number))
+                return
+            with piece.source.unzipped(io.BufferedReader(io.BytesIO(data))) as message:
+                data = message.read()
+            try:
+                if data.startswith(b"{"):
+                    sink.take(_decode_all(data))
+                else:
+                    sink.take_spans(otlp.read_protobuf(data))
+            except MALFORMED as fault:
+                raise malformed(fault, origin, number) from None
+            yield len(data)
+
+
+LARGEST_MESSAGE = 2**27
+# Protobuf, JSON, zstd and gzip.
+MESSAGE_STARTS = b"\n{\x28\x1f"
+
+
+def csv_rows(source: Source) -> Iterator[tuple[int, dict[str, str | None]]]:
+    csv.field_size_limit(_LONGEST_CELL)
+    with source.open() as stream:
+        lines = (source.decode(line, number) for number, line in enumerate(stream, 1))
+        first = next(lines, "")
+        separator = max(",;\t", key=first.count)
+        names = next(csv.reader([first], delimiter=separator))
+        reader, number = csv.reader(lines, delimiter=separator, strict=True), 2
+        try:
+            for cells in reader:
+                if any(cells) and cells != names:
+                    yield number, {name: cell or None for name, cell in zip(names, cells, strict=True)}
+                number = reader.line_num + 2
+        except InputError:
+            raise
+        except (csv.Error, ValueError):
+            raise source.origin.error("this row is damaged or cut off", number, hint=EXPORT_AGAIN) from None
+
+
+def _csv(piece: Piece, sink: Sink) -> Iterator[int]:
+    take_each(csv_rows(piece.source), piece.source.origin, sink)
+    yield piece.source.path.stat().st_size
+
+
+def _parquet(piece: Piece, sink: Sink) -> Iterator[int]:
+    from harness.traces.tables import parquet_rows
+
+    take_each(enumerate(parquet_rows(piece.source), 1), Origin(piece.source.origin.name, "row"), sink)
+    yield piece.source.path.stat().st_size

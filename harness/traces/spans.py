@@ -1,0 +1,76 @@
+"""A span, in one shape whatever file it came from."""
+
+from base64 import b64decode
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from msgspec import Struct
+
+Attributes = Mapping[str, Any]
+Event = tuple[str, Attributes]
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Span(Struct, gc=False):
+    """Read values with `get`, since a subclass may leave them encoded until they are needed."""
+
+    trace_id: str
+    span_id: str
+    # Empty for a root.
+    parent_id: str
+    name: str
+    # Nanoseconds since 1970, or 0 where the export has no times.
+    start: int
+    end: int
+    attributes: Attributes
+    # None unless the span failed.
+    error: str | None = None
+    resource: Attributes = {}
+    # The instrumentor that wrote it.
+    scope: str = ""
+    dropped_attributes: int = 0
+    events: Any = ()
+    dropped_events: int = 0
+    # Phoenix numbers the documents that survive from 0, and does not say that any were dropped.
+    hides_losses: bool = False
+
+    def get(self, key: str) -> Any:
+        return self.attributes.get(key)
+
+    def get_all(self, keys: Iterable[str]) -> list[Any]:
+        """The span must have each."""
+        return [self.attributes[key] for key in keys]
+
+    def list_events(self) -> list[Event]:
+        return list(self.events)
+
+
+def as_hex(given: Any) -> str:
+    """A trace or span id, whether it was written as hex, `0x` hex or base64."""
+    if not given:
+        return ""
+    if given[-1] == "=":
+        return b64decode(given, altchars=b"-_").hex()
+    text: str = given.lower().removeprefix("0x")
+    return text if text.strip("0") else ""
+
+
+def as_nanoseconds(given: Any) -> int:
+    """A time as ISO text, a datetime, or a number in any unit from seconds down. UTC unless it says."""
+    if not given:
+        return 0
+    if isinstance(given, str):
+        if given.replace(".", "", 1).isdigit():
+            given = float(given) if "." in given else int(given)
+        else:
+            given = datetime.fromisoformat(given.replace(" UTC", "Z"))
+    if isinstance(given, datetime):
+        since = (given if given.tzinfo else given.replace(tzinfo=UTC)) - _EPOCH
+        return since // timedelta(microseconds=1) * 1000
+    # Every date from 1973 to 5138 has one reading.
+    scale = next((scale for scale in (10**9, 10**6, 10**3) if given * scale < 10**20), 1)
+    if not 0 <= given * scale < 2**63:
+        raise ValueError("not a time")
+    return int(given * scale)

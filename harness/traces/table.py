@@ -1,0 +1,149 @@
+"""Makes one table of the requests in all the parts, and selects among them."""
+
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+
+from harness.errors import InputError, Notice
+from harness.phrases import brief, count, some
+from harness.traces.causes import explain
+from harness.traces.reading import BUILT_IN, PERIODS, Reading
+from harness.traces.scan import Census, Part, merge
+from harness.traffic import REQUESTS, tag_column
+
+_AS_WRITTEN = {name: dtype for name, dtype in REQUESTS.items() if name not in {"problem", "remedy"}} | {
+    "inner_spans": pl.List(pl.String),
+    "tags": pl.List(pl.String),
+}
+
+
+def _read(lines: bytes) -> pl.DataFrame:
+    return pl.read_ndjson(lines, schema=_AS_WRITTEN) if lines else pl.DataFrame(schema=_AS_WRITTEN)
+
+
+def tabulate(parts: Iterable[Part], reading: Reading) -> tuple[pl.DataFrame, Census]:
+    tables: list[pl.DataFrame] = []
+    void, mended, census = merge(parts, reading, lambda lines: tables.append(_read(lines)))
+    rows = pl.concat(tables).filter(
+        ~pl.col("trace_id").is_in(pl.Series(list(void), dtype=pl.String).implode())
+    )
+    rows = pl.concat([rows, _read(mended)]).sort("start", "trace_id", "span_id", maintain_order=True)
+    time = pl.from_epoch("start", "ns")
+    tags = {
+        name: pl.col("tags").list.get(place, null_on_oob=True)
+        for place, name in enumerate(reading.attributes)
+    }
+    tags |= {name: time.dt.strftime(PERIODS[name]) for name in _named(reading) if name in PERIODS}
+    tags |= {name: pl.col(name) for name in BUILT_IN if name not in PERIODS}
+    rows = _without_inner_lists(rows).with_columns(
+        column.alias(tag_column(name)) for name, column in tags.items()
+    )
+    return _explained(rows.drop("tags", "inner_spans")), census
+
+
+def _named(reading: Reading) -> set[str]:
+    return {*reading.by, *(condition.name for condition in reading.selection.conditions)}
+
+
+def _without_inner_lists(rows: pl.DataFrame) -> pl.DataFrame:
+    """A span whose parent is absent, and whose like is never final in a whole trace, is not final either."""
+    if rows["caveats"].null_count() == rows.height:
+        return rows
+    is_orphan = pl.col("caveats").list.contains("missing-parent").fill_null(False)
+    whole = rows.filter(~is_orphan)
+    inner = set(whole["inner_spans"].explode().drop_nulls().unique()) - set(whole["span"].unique())
+    is_inner = is_orphan & pl.col("span").is_in(pl.Series(list(inner), dtype=pl.String).implode())
+    changes = {"status": "unscorable", "cause": "incomplete-trace", "ids": None, "earlier_ids": None}
+    return rows.with_columns(
+        pl.when(is_inner).then(pl.lit(value, rows.schema[name])).otherwise(name).alias(name)
+        for name, value in changes.items()
+    )
+
+
+def _explained(rows: pl.DataFrame) -> pl.DataFrame:
+    causes = rows.select("cause", "convention").drop_nulls().unique()
+    words = pl.DataFrame(
+        [(*key, *explain(*key)) for key in causes.iter_rows()],
+        dict.fromkeys([*causes.columns, "problem", "remedy"], pl.String),
+        orient="row",
+    )
+    rows = rows.with_columns(pl.col("status").fill_null("ok"))
+    if words.is_empty():
+        return rows.with_columns(pl.lit(None, pl.String).alias(name) for name in ("problem", "remedy"))
+    return rows.join(words, on=causes.columns, how="left", maintain_order="left")
+
+
+def select(rows: pl.DataFrame, reading: Reading, name: str) -> pl.DataFrame:
+    for each in sorted(_named(reading)):
+        _check_tag(rows, each, name)
+    selection, conditions = reading.selection, []
+    if selection.since:
+        conditions.append(pl.col("start") // 1000 >= round(selection.since.timestamp() * 1e6))
+    if selection.until:
+        conditions.append(pl.col("start") // 1000 < round(selection.until.timestamp() * 1e6))
+    for condition in selection.conditions:
+        # A table may have turned 3 into 3.0, or the other way round.
+        values = [
+            *condition.values,
+            *(
+                each.removesuffix(".0") if each.endswith(".0") else f"{each}.0"
+                for each in condition.values
+                if each.removesuffix(".0").isdigit()
+            ),
+        ]
+        conditions.append(
+            pl.col(tag_column(condition.name)).is_in(values).fill_null(False) != condition.is_negated
+        )
+    chosen = rows.filter(conditions) if conditions else rows
+    if chosen.is_empty():
+        raise InputError(
+            f"none of its {count(rows.height, 'request')} is selected by: {selection}",
+            place=name,
+            hint=" ".join(_on_offer(rows, reading)),
+        )
+    return chosen
+
+
+def _check_tag(rows: pl.DataFrame, tag: str, name: str) -> None:
+    values = rows[tag_column(tag)]
+    if values.null_count() == len(values):
+        raise InputError(
+            f"no request has {'a time' if tag in PERIODS else brief(tag)}",
+            place=name,
+            hint="`harness traces` lists the attributes that the spans have.",
+        )
+    if rows.select(
+        pl.col(values.name)
+        .str.contains(pl.col("query"), literal=True)
+        .filter(pl.col("query").str.len_chars() > 8)
+        .any()
+    ).item():
+        raise InputError(
+            f"{brief(tag)} holds the text of queries, which reports leave out",
+            place=name,
+            hint="Choose another attribute.",
+        )
+
+
+def _on_offer(rows: pl.DataFrame, reading: Reading) -> Iterator[str]:
+    if reading.selection.since or reading.selection.until:
+        times = rows.select(pl.from_epoch("start", "ns").drop_nulls().sort()).to_series()
+        yield (
+            f"They run from {times[0]:%Y-%m-%d %H:%M} to {times[-1]:%Y-%m-%d %H:%M} UTC."
+            if len(times)
+            else "They have no times."
+        )
+    for condition in reading.selection.conditions:
+        values = rows[tag_column(condition.name)].drop_nulls().unique().sort()
+        yield f"The values of {condition.name} are {some(values, 8)}."
+
+
+def review(census: Census, skipped: list[str]) -> Iterator[Notice]:
+    if census.cut_off:
+        places = ", ".join(census.cut_off[:3])
+        yield Notice(
+            "cut-off-line",
+            f"Left out {count(len(census.cut_off), 'cut-off last line')}: {places}",
+        )
+    if skipped:
+        yield Notice("skipped-files", f"Skipped {count(len(skipped), 'file')} with no spans: {some(skipped)}")

@@ -1,0 +1,81 @@
+"""Values that a tracing tool wrote as text: JSON, or a Python literal. Neither is ever run."""
+
+import ast
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+from warnings import catch_warnings
+
+import msgspec
+
+REDACTED = "__REDACTED__"
+_decode = msgspec.json.Decoder().decode
+
+
+class _MissingAsNone(ast.NodeTransformer):
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return ast.Constant(None) if node.id in {"nan", "inf"} else node
+
+
+def parse(text: str) -> Any:
+    """Raises ValueError, which quotes nothing, if the text is neither JSON nor a literal."""
+    try:
+        return _decode(text)
+    except (ValueError, RecursionError):
+        pass
+    with suppress(ValueError, RecursionError):
+        return mended(json.loads(text))
+    with (
+        suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError),
+        catch_warnings(action="error"),
+    ):
+        # NumPy prints an array of dicts with no commas.
+        tree = ast.parse(text.replace("}\n {", "}, {"), mode="eval")
+        return ast.literal_eval(_MissingAsNone().visit(tree) if "nan" in text or "inf" in text else tree)
+    raise ValueError("neither JSON nor a Python literal")
+
+
+def mended(value: Any) -> Any:
+    """What `json` read, without the NaN and the half emoji that other JSON readers refuse."""
+    text = json.dumps(value, ensure_ascii=False).encode(errors="replace")
+    return json.loads(text, parse_constant=lambda _: None)
+
+
+def unpacked(value: Any) -> Any:
+    """Text that spells a list or an object becomes one; anything else stays as it is."""
+    if type(value) is str and value.startswith(("{", "[")):
+        try:
+            return parse(value)
+        except ValueError:
+            pass
+    return value
+
+
+def follow(value: Any, path: str) -> Any:
+    """The value at a dotted path. A key may have dots itself, and an object on the way may be text."""
+    value = unpacked(value)
+    if type(value) is not dict:
+        return None
+    if path in value:
+        return value[path]
+    step, _, rest = path.partition(".")
+    return follow(value.get(step), rest) if rest else None
+
+
+def flattened(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested objects as dotted keys, without the values that are missing."""
+    for key, value in values.items():
+        if type(value) is dict:
+            yield from flattened(value, f"{prefix}{key}.")
+        elif value is not None:
+            yield f"{prefix}{key}", value
+
+
+def as_text(value: Any) -> str | None:
+    """A single value as an id or a tag. Tables turn integers with gaps into floats, so 7.0 is `7`."""
+    if type(value) is str:
+        return None if value == REDACTED else value.strip() or None
+    if type(value) is float:
+        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else str(value)
+    return str(value).lower() if isinstance(value, int) else None
