@@ -10,7 +10,7 @@ import polars as pl
 from harness.errors import Notice
 from harness.labels import Labels
 from harness.scoring.matching import match, normalised
-from harness.traffic import REQUEST_STATUSES, Latency, Traffic, Unscorable, list_unscorable
+from harness.traffic import REQUEST_STATUSES, Latency, Traffic, Unscorable, in_order, list_unscorable
 
 _LONGEST_EXAMPLE = 80
 
@@ -34,8 +34,8 @@ class Inventory:
     @cached_property
     def requests(self) -> pl.DataFrame:
         if self.labels:
-            return match(self.traffic, self.labels)
-        requests = self.traffic.requests
+            return in_order(match(self.traffic, self.labels))
+        requests = in_order(self.traffic.requests)
         return requests.with_columns(wording=normalised(requests["query"]), is_covered=False)
 
     @property

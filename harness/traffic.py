@@ -49,7 +49,7 @@ def tag_column(name: str) -> str:
 @dataclass(frozen=True)
 class Traffic:
     name: str
-    # In order of time, with the columns of `REQUESTS` and a `tag_column` for each name in `by`.
+    # In no order, with the columns of `REQUESTS` and a `tag_column` for each name in `by`.
     requests: pl.DataFrame
     spans: int = 0
     containers: Sequence[str] = ()
@@ -103,6 +103,10 @@ class Latency:
     @classmethod
     def of(cls, row: Mapping[str, float]) -> "Latency | None":
         return None if row["p50"] is None else cls(row["p50"], row["p95"], row["p99"])
+
+
+def in_order(requests: pl.DataFrame) -> pl.DataFrame:
+    return requests.sort("start", "trace_id", "span_id", maintain_order=True)
 
 
 def day_of(column: str) -> pl.Expr:

@@ -76,6 +76,11 @@ class Source:
                 f"the {kind} data is damaged or cut off ({error})", hint="Copy or export the file again."
             ) from None
 
+    @property
+    def is_compressed(self) -> bool:
+        with self.open() as stream:
+            return not isinstance(stream, BufferedReader)
+
     def read(self) -> bytes:
         with self.open() as stream:
             return stream.read()

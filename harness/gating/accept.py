@@ -15,7 +15,7 @@ from harness.scoring.judge import judge
 from harness.scoring.scores import Scores
 from harness.suite.baseline import Baseline, Header, digests
 from harness.suite.suite import Suite
-from harness.traffic import RESULT_FIELDS, Traffic
+from harness.traffic import RESULT_FIELDS, Traffic, in_order
 
 # Longer lists are cut here, unless a metric reads further. It leaves room for later rules.
 KEPT = 100
@@ -52,7 +52,7 @@ def _of_run(run: Run, scores: Scores, kept: int | None) -> tuple[dict[str, dict[
 def _of_traffic(scores: Scores, kept: int | None) -> tuple[dict[str, dict[str, Any]], bool]:
     """Only the suite's own queries are stored, under its own wording."""
     assert scores.traffic
-    requests = scores.traffic.requests.filter("is_covered", pl.col("status") != "unscorable")
+    requests = in_order(scores.traffic.requests.filter("is_covered", pl.col("status") != "unscorable"))
     lists = pl.col(*RESULT_FIELDS) if kept is None else pl.col(*RESULT_FIELDS).list.head(kept)
     distinct = requests.select("q", "error", lists).group_by(pl.all(), maintain_order=True).len()
     answers: dict[str, dict[str, Any]] = {}

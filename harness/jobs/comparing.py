@@ -13,7 +13,7 @@ from harness.phrases import brief, count
 from harness.runs import Run
 from harness.scoring.scores import Scores
 from harness.traces.reading import Reading
-from harness.traffic import Traffic, tag_column
+from harness.traffic import Traffic, in_order, tag_column
 
 if TYPE_CHECKING:
     from harness.suite.suite import Suite
@@ -60,7 +60,7 @@ def _groups(name: str, run: Run | Traffic) -> list[tuple[str, Run | Traffic]]:
     if isinstance(run, Run) or not run.by:
         return [(name, run)]
     columns = list(map(tag_column, run.by))
-    groups = run.requests.drop_nulls(columns).partition_by(columns, maintain_order=True, as_dict=True)
+    groups = in_order(run.requests.drop_nulls(columns)).partition_by(columns, maintain_order=True, as_dict=True)
     if len(groups) > _MOST_GROUPS:
         raise InputError(
             f"{brief(run.by[0])} makes {len(groups):,} groups, and the most to compare is {_MOST_GROUPS}",

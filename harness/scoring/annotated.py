@@ -9,7 +9,7 @@ from harness.labels import Labels
 from harness.scoring.each_request import results_of
 from harness.scoring.matching import normalised
 from harness.scoring.measures import Measure
-from harness.traffic import Traffic, trace_name
+from harness.traffic import Traffic, in_order, trace_name
 
 NAME = "its annotations"
 DEFAULT = ("precision@k", "mrr@k", "hit_rate@k")
@@ -30,8 +30,9 @@ def check_measures(measures: list[Measure]) -> list[Measure]:
 
 def match(traffic: Traffic) -> tuple[pl.DataFrame, Labels]:
     """As `matching.match`, with a query for each wording that has an annotated request."""
-    requests = traffic.requests.with_columns(
-        wording=normalised(traffic.requests["query"]),
+    requests = in_order(traffic.requests)
+    requests = requests.with_columns(
+        wording=normalised(requests["query"]),
         is_named=False,
         is_covered=(pl.col("grades").list.drop_nulls().list.len() > 0).fill_null(False),
     )

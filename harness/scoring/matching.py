@@ -24,29 +24,35 @@ _ALIKE = dict(
 
 def normalised(texts: pl.Series) -> pl.Series:
     """Without differences of case, spacing, Unicode form, or marks at the ends. `C#` and `C++` stay apart."""
-    distinct = texts.drop_nulls().unique()
     plain = (
-        distinct.str.normalize("NFKC")
+        texts.str.normalize("NFKC")
         .str.to_lowercase()
         .str.replace_many(list(_ALIKE), list(_ALIKE.values()))
-        .str.replace_all(r"\s+", " ")
-        .str.replace_all(r"""^[ "'¿¡]+|[ "'?!.。؟]+$""", "")
+        .str.replace_all(r"\s{2,}|[^\S ]", " ")
+        .str.strip_chars_start(" \"'¿¡")
+        .str.strip_chars_end(" \"'?!.。؟")
     )
-    return texts.replace(distinct, plain.zip_with(plain != "", distinct))
+    return plain.zip_with(plain != "", texts)
 
 
 def match(traffic: Traffic, labels: Labels) -> pl.DataFrame:
     """The requests with their `wording`, and `q`: their row in the labels' queries, or null."""
-    requests, known = traffic.requests, labels.queries["query"]
-    wording = normalised(requests["query"])
-    by_wording = Labels(labels.name, normalised(known).to_frame(), labels.rows).find_by_text(wording)
-    by_text = labels.find_by_text(requests["query"])
-    by_id = labels.index.find(requests["query_id"])
-    q = pl.coalesce(by_id, *(pl.when(~found["shared"]).then(found["q"]) for found in (by_text, by_wording)))
-    requests = requests.with_columns(q=q, wording=wording, is_named=by_id.is_not_null())
+    texts = traffic.requests["query"].unique()
+    wording = normalised(texts)
+    by_wording = Labels(labels.name, normalised(labels.queries["query"]).to_frame(), labels.rows).find_by_text(wording)
+    by_text = labels.find_by_text(texts)
+    found = texts.to_frame().with_columns(
+        wording=wording,
+        q=pl.coalesce(pl.when(~each["shared"]).then(each["q"]) for each in (by_text, by_wording)),
+        is_shared=by_wording["shared"],
+    )
+    requests = traffic.requests
+    found = requests.select("query").join(found, on="query", how="left", maintain_order="left")
+    by_id = labels.index.find(requests["query_id"]) if requests["query_id"].count() else found["q"].clear(found.height)
+    requests = requests.with_columns(q=by_id.fill_null(found["q"]), wording=found["wording"], is_named=by_id.is_not_null())
     unmatched = pl.col("q").is_null() & pl.col("cause").is_null()
     for cause, condition in (
-        ("ambiguous-query", pl.lit(by_wording["shared"])),
+        ("ambiguous-query", pl.lit(found["is_shared"])),
         ("no-query", pl.col("query").is_null()),
     ):
         if requests.select((unmatched & condition).any()).item():

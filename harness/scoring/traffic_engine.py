@@ -16,16 +16,15 @@ from harness.scoring.mismatch import ENOUGH_QUERIES, check_result_ids, matching_
 from harness.scoring.scores import STATUS, Scores
 from harness.scoring.settings import Settings
 from harness.scoring.traffic_scores import Reranking, TrafficScores, means
-from harness.traffic import Traffic, list_unscorable, tag_column, trace_name
+from harness.traffic import Traffic, in_order, list_unscorable, tag_column, trace_name
 
-_SCORABLE = pl.col("is_covered") & (pl.col("status") != "unscorable")
 _LACKS_IDS = pl.col("cause").is_in(["no-ids", "no-id-field"])
 
 
 def score_traffic(traffic: Traffic, labels: Labels, settings: Settings) -> Scores:
     requests = matching.match(traffic, labels)
     requests = _name_the_id_field(requests, traffic, labels)
-    scorable = requests.filter(_SCORABLE)
+    scorable = _scorable(requests)
     _refuse_if_nothing_to_score(requests, scorable, traffic, labels)
     each = EachRequest(traffic.name, scorable, labels.take(scorable["q"]), settings)
     run = Run(traffic.name, (lambda: [lambda: each.batch],), other_fields=traffic.other_fields)
@@ -40,7 +39,7 @@ def score_annotated(traffic: Traffic, settings: Settings, *, has_min_grade: bool
     requests, labels = annotated.match(traffic)
     if not has_min_grade:
         annotated.check_grades(labels)
-    scorable = requests.filter(_SCORABLE)
+    scorable = _scorable(requests)
     settings = replace(settings, no_relevant="zero")  # A list with nothing relevant in it is a miss.
     each = EachRequest(traffic.name, scorable, annotated.labels_by_request(scorable, labels), settings)
     scores = replace(each.scores, rows=each.scores.rows.with_columns(status=pl.lit("ok", STATUS)))
@@ -55,6 +54,11 @@ def score_annotated(traffic: Traffic, settings: Settings, *, has_min_grade: bool
             )
         )
     return _by_query(traffic, requests, each, scores, labels, told)
+
+
+def _scorable(requests: pl.DataFrame) -> pl.DataFrame:
+    is_scorable = requests["is_covered"] & (requests["status"] != "unscorable")
+    return requests if is_scorable.all() else requests.filter(is_scorable)
 
 
 def _name_the_id_field(requests: pl.DataFrame, traffic: Traffic, labels: Labels) -> pl.DataFrame:
@@ -157,7 +161,7 @@ def _averaged(scored: pl.DataFrame, scores: Scores) -> pl.DataFrame:
             weight = measure.metric.weight(measure.top()).cast(pl.Float64)
             averages[f"{measure.key}_part"] = (pl.col(measure.key) * weight).mean()
             averages[f"{measure.key}_whole"] = weight.mean()
-    shown = scored.sort("q", "status", *([scores.lead.key] if scores.lead else []), "request").filter(
+    shown = scored.sort("q", "status", *([scores.lead.key] if scores.lead else []), "start", "trace_id").filter(
         pl.col("q").is_first_distinct()
     )
     return shown.drop(averages, strict=False).join(scored.group_by("q").agg(**averages), on="q")
@@ -168,7 +172,7 @@ def _not_scored(
 ) -> pl.DataFrame:
     """The labels' queries that no request with a list asks."""
     is_lost = pl.col("status") == "unscorable"
-    asked = requests.group_by("q").agg(pl.col("trace_id").first(), requests=pl.len(), is_lost=is_lost.all())
+    asked = requests.group_by("q").agg(pl.col("trace_id").min(), requests=pl.len(), is_lost=is_lost.all())
     status = (
         pl.when("is_lost")
         .then(pl.lit("unscorable"))
@@ -191,7 +195,7 @@ def _not_scored(
 
 def _strays(requests: pl.DataFrame) -> pl.DataFrame:
     """Queries that the labels lack go by the trace that first asked them, since their text is private."""
-    strays = requests.select("trace_id", "span_id", "status", "wording").filter(requests["q"].is_null())
+    strays = in_order(requests.select("start", "trace_id", "span_id", "status", "wording").filter(requests["q"].is_null()))
     is_lost = (pl.col("status") == "unscorable").all()
     return (
         strays.with_row_index()

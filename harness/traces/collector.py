@@ -1,13 +1,14 @@
 """Boils spans down to what their requests need, trace by trace."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
 
 from harness.traces.conventions import CONVENTIONS
-from harness.traces.conventions.base import Convention, role_by_name
+from harness.traces.conventions.base import Convention, Shortcut, role_by_name
 from harness.traces.conventions.mapped import Mapped
 from harness.traces.documents import Picker
 from harness.traces.reading import Reading
@@ -16,10 +17,21 @@ from harness.traces.steps import Node, Step, Trace, add_node
 from harness.traces.tags import TagFinder
 from harness.traces.values import as_text, unpacked
 
-# A longer input is a prompt or a history, not a query.
-_LONGEST_QUERY = 2000
+_SIGNS_OF_FAILURE = {"error.type", "langfuse.observation.level"}
 _MOST_NAMES = 500
 _EXCEPTION = re.compile(r"[\w.]*(?:[a-z][A-Z]\w+|Error|Exception|Timeout)(?=[:(]|$)")
+
+
+@dataclass(slots=True)
+class _Plan:
+    """What follows from a span's name and attribute keys alone. An export has few outlines and many spans."""
+
+    conventions: list[Convention]
+    has_tags: bool
+    may_fail: bool
+    # If the attribute that holds the kind decides alone: that attribute, and a shortcut for each value seen.
+    marker: str | None
+    shortcuts: dict[str, Shortcut | None] = field(default_factory=dict)
 
 
 class Collector:
@@ -27,58 +39,77 @@ class Collector:
 
     def __init__(self, reading: Reading) -> None:
         self.traces: dict[str, Trace] = {}
-        self.picker = Picker(
-            reading.id_field, reading.relevance_field, sizes=reading.sizes, survey=reading.survey
-        )
-        # For `harness traces`: each kind of span's attribute names.
+        self.picker = Picker(reading.id_field, reading.relevance_field, sizes=reading.sizes, survey=reading.survey, annotated=reading.is_annotated)
+        # The traces whose root has come.
+        self.rooted: list[str] = []
+        # From a survey: the attributes that spans of each name have.
         self.names: dict[str, set[str]] = {}
         self._reading = reading
         self._mapped = list(map(Mapped, reading.mappings))
-        self._by_marker = {convention.marker: convention for convention in CONVENTIONS}
         self._tags = TagFinder(reading)
+        self._plans: dict[Hashable, _Plan] = {}
 
     def add(self, spans: Iterable[Span]) -> None:
-        traces, find_tags, is_survey = self.traces, self._tags.find, self._reading.survey
+        traces, plans = self.traces, self._plans
+        resource, service, tags = None, None, None
         for span in spans:
-            if not (span.trace_id and span.span_id):
-                raise KeyError("trace or span id")
-            node = Node(span.parent_id, span.start, span.end, "", find_tags(span), None)
-            self._interpret(span, node)
+            if span.resource is not resource:
+                resource = span.resource
+                service, tags = as_text(resource.get("service.name")), self._tags.of_resource(resource)
+            plan = plans.get(span.outline) or self._plan(span)
+            node = Node(span.parent_id, span.start, span.end, "", self._tags.of_span(span, tags) if plan.has_tags else tags, None)
+            shortcut = plan.marker and plan.shortcuts.get(span.get(plan.marker))
+            if not (shortcut and shortcut(span, node)):
+                self._interpret(span, plan, node)
+            if step := node.step:
+                step.name, step.service = span.name, service or as_text(span.get("service.name"))
+                if span.error is not None or plan.may_fail:
+                    step.error = _failure(span)
             if (trace := traces.get(span.trace_id)) is None:
+                if not (span.trace_id and span.span_id):
+                    raise KeyError("trace or span id")
                 traces[span.trace_id] = {span.span_id: node}
             elif trace.setdefault(span.span_id, node) is not node:
                 add_node(trace, span.span_id, node)
-            if is_survey and len(self.names) < _MOST_NAMES:
-                names = self.names.setdefault(span.name, set())
-                names.update(span.attributes, span.resource)
-                if "metadata" in span.attributes and type(metadata := unpacked(span.get("metadata"))) is dict:
-                    names.update(map(str, metadata))
+            if not span.parent_id:
+                self.rooted.append(span.trace_id)
 
-    def _interpret(self, span: Span, node: Node) -> None:
+    def _plan(self, span: Span) -> _Plan:
         attributes = span.attributes
-        conventions = [convention for marker, convention in self._by_marker.items() if marker in attributes]
-        for mapped in self._mapped:
-            conventions = [mapped] if mapped.matches(span) else conventions
-        for convention in conventions:
+        outline = span.outline or (span.name, *attributes)
+        if plan := self._plans.get(outline):
+            return plan
+        mapped: list[Convention] = [each for each in self._mapped if each.matches(span)]
+        conventions = mapped[-1:] or [each for each in CONVENTIONS if each.marker in attributes]
+        plan = self._plans[outline] = _Plan(
+            conventions,
+            self._tags.may_be_in(attributes),
+            not _SIGNS_OF_FAILURE.isdisjoint(attributes),
+            conventions[0].marker if len(conventions) == 1 and conventions[0].marker_decides else None,
+        )
+        if self._reading.survey and len(self.names) < _MOST_NAMES:
+            metadata = unpacked(span.get("metadata"))
+            names = self.names.setdefault(span.name, set())
+            names.update(attributes, span.resource, map(str, metadata) if type(metadata) is dict else ())
+        return plan
+
+    def _interpret(self, span: Span, plan: _Plan, node: Node) -> None:
+        for convention in plan.conventions:
             kind = convention.kind(span)
+            if plan.marker and (said := span.get(plan.marker)) not in plan.shortcuts:
+                plan.shortcuts[said] = convention.shortcut(span, kind, self.picker)
             if step := convention.step(span, kind, self.picker):
                 node.step = _better(node.step, step) if node.step else step
                 if node.step.query and node.step.has_ids:
                     break
             elif kind in {"llm", "tool", "agent", "embedding"} or not node.kind:
-                node.kind = kind
-                if kind != "llm" and node.asked is None:
-                    node.asked = _short_input(convention, span, kind)
+                node.kind, node.asked = kind, node.asked or convention.asked(span, kind)
         if node.step:
             self._finish(node.step, span)
         elif role_by_name(span.name) == "reranker":
             node.kind = "unrecorded"
 
     def _finish(self, step: Step, span: Span) -> None:
-        step.name = span.name
-        step.service = as_text(span.resource.get("service.name") or span.get("service.name"))
-        if span.error is not None or span.attributes.keys() & _SIGNS_OF_FAILURE:
-            step.error = _failure(span)
         grades = self._reading.grades.get(span.span_id)
         if grades and step.loss:  # Positions count the documents that survived.
             step.ranking = None
@@ -93,21 +124,10 @@ class Collector:
             step.loss = "attribute-limit"
 
 
-_SIGNS_OF_FAILURE = {"error.type", "langfuse.observation.level"}
-
-
 def _better(first: Step, second: Step) -> Step:
     best = second if second.has_ids and not first.has_ids else first
     best.query, best.top_k = first.query or second.query, first.top_k or second.top_k
     return best
-
-
-def _short_input(convention: Convention, span: Span, kind: str) -> str | None:
-    given: Any = convention.asked(span, kind)
-    if given is None:
-        return None
-    text = given if type(given) is str else msgspec.json.encode(given, enc_hook=str).decode()
-    return text if len(text) <= _LONGEST_QUERY else None
 
 
 def _failure(span: Span) -> str | None:

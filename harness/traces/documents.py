@@ -92,18 +92,18 @@ class Picker:
     """Takes from documents what scoring needs."""
 
     def __init__(
-        self, id_field: str | None, relevance_field: str | None, *, sizes: bool, survey: int
+        self, id_field: str | None, relevance_field: str | None, *, sizes: bool, survey: int, annotated: bool
     ) -> None:
         self._id_paths = _paths(id_field)
         self._grade_paths = _paths(relevance_field)
-        self._sizes = sizes
+        self._sizes, self._annotated = sizes, annotated
         self._survey = survey
         # Values that could be ids, by their dotted path, in the first `survey` lists.
         self.fields: defaultdict[str, set[str]] = defaultdict(set)
 
     @property
     def own_ids_suffice(self) -> bool:
-        return not (self._id_paths or self._grade_paths or self._sizes or self._survey)
+        return not (self._id_paths or self._annotated or self._sizes or self._survey)
 
     def wants(self, field: str) -> bool:
         """Text and scores are most of an export, and are seldom needed."""

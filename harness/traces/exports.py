@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from harness.errors import InputError
-from harness.formats.source import HEAD_BYTES, Source
+from harness.formats.source import HEAD_BYTES, Source, Stream
 from harness.traces.annotations import is_annotations
 from harness.traces.containers import UnknownRecord, find_records, sdk
 from harness.traces.layouts import LARGEST_MESSAGE, MESSAGE_STARTS, Piece, blocks, csv_rows
@@ -176,23 +176,22 @@ def _delimiter(head: bytes) -> bytes:
     return b"\n" if is_record and not first.rstrip().endswith((b"[", b",")) else b""
 
 
-def split(piece: Piece, size: int) -> Iterable[tuple[Piece, int]]:
-    """Ranges of about `size` bytes, each with its length. Only plain JSON can be read from its middle."""
-    total = piece.source.path.stat().st_size
-    with piece.source.open() as stream:
-        if not isinstance(stream, BufferedReader):
-            total *= 5  # about what compression saves
-        elif piece.delimiter:
-            while total - piece.start > size * 1.5:
-                end = _next_boundary(stream, piece.start + size, piece.delimiter)
-                if end is None:
-                    break
-                yield replace(piece, end=end), end - piece.start
-                piece = replace(piece, start=end)
-    yield piece, total - piece.start
+def weigh(file: Piece) -> int:
+    """About how many bytes it holds."""
+    return file.source.path.stat().st_size * (5 if file.source.is_compressed else 1)
 
 
-def _next_boundary(stream: BufferedReader, offset: int, delimiter: bytes) -> int | None:
+def split(file: Piece, offsets: Iterable[int]) -> Iterator[Piece]:
+    """At the first end of a record after each offset. Only plain JSON can be read from its middle."""
+    for offset in offsets if file.delimiter and not file.source.is_compressed else ():
+        with file.source.open() as stream:
+            if offset > file.start and (end := _next_boundary(stream, offset, file.delimiter)):
+                yield replace(file, end=end)
+                file = replace(file, start=end)
+    yield file
+
+
+def _next_boundary(stream: Stream, offset: int, delimiter: bytes) -> int | None:
     stream.seek(offset)
     while data := stream.read(4 * HEAD_BYTES):
         if (found := data.find(delimiter)) >= 0:

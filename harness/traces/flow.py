@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
@@ -20,11 +20,11 @@ class Call(Struct, gc=False, eq=False):
     span_id: str
     node: Node
     step: Step
-    # Its ancestors, nearest first. The last may be absent from the trace.
-    path: list[str]
+    # Its `ancestors`, unless it is the only step and has its query.
+    path: Sequence[str]
     query: str | None
-    inner: list["Call"] = []
-    feeders: list["Call"] = []
+    inner: Sequence["Call"] = ()
+    feeders: Sequence["Call"] = ()
     is_unmerged: bool = False
 
     @property
@@ -38,16 +38,19 @@ class Call(Struct, gc=False, eq=False):
     def walk(self) -> list["Call"]:
         calls = [self]
         for call in calls:
-            calls += call.inner + call.feeders
+            calls += (*call.inner, *call.feeders)
         return calls
 
 
 def final_calls(trace: Trace) -> list[Call]:
-    calls = [
-        Call(span_id, node, node.step, _ancestors(trace, span_id), node.step.query)
-        for span_id, node in trace.items()
-        if node.step
-    ]
+    calls = []
+    for span_id, node in trace.items():
+        if step := node.step:
+            calls.append(Call(span_id, node, step, (), step.query))
+    if len(calls) == 1 and calls[0].query:
+        return calls
+    for call in calls:
+        call.path = ancestors(trace, call.span_id)
     if len(calls) > 1:
         # Times in milliseconds tie, and then the stage and the longer list tell what came first.
         calls.sort(
@@ -67,7 +70,8 @@ def final_calls(trace: Trace) -> list[Call]:
     ]
 
 
-def _ancestors(trace: Trace, span_id: str) -> list[str]:
+def ancestors(trace: Trace, span_id: str) -> list[str]:
+    """Nearest first. The last may be absent from the trace."""
     path: list[str] = []
     node = trace.get(span_id)
     while node and node.parent_id and node.parent_id != span_id and len(path) < len(trace):  # Ids may loop.
@@ -79,6 +83,7 @@ def _ancestors(trace: Trace, span_id: str) -> list[str]:
 def _outermost(trace: Trace, calls: list[Call]) -> list[Call]:
     by_id = {call.span_id: call for call in calls}
     tops: list[Call] = []
+    inner: defaultdict[Call, list[Call]] = defaultdict(list)
     for place, call in enumerate(calls):
         outer = next(
             (by_id[each] for each in call.path if each in by_id and call.span_id not in by_id[each].path),
@@ -87,12 +92,10 @@ def _outermost(trace: Trace, calls: list[Call]) -> list[Call]:
         if outer is None and call.path and call.path[-1] not in trace:
             near = calls[max(0, place - _LOOK_BACK) : place + _LOOK_BACK]
             outer = next((each for each in reversed(near) if _seems_within(call, each)), None)
-        (outer.inner if outer else tops).append(call)
-    for call in sorted(calls, key=lambda call: -len(call.path)):
-        if call.inner:
-            call.inner = _without_doubles(call.inner)
-            call.inner = _unfed(call.inner) if len(call.inner) > 1 else call.inner
-            call.query = call.query or _common_query(call.inner)
+        (inner[outer] if outer else tops).append(call)
+    for call in sorted(inner, key=lambda call: -len(call.path)):
+        call.inner = _unfed(_without_doubles(inner[call])) if len(inner[call]) > 1 else inner[call]
+        call.query = call.query or _common_query(call.inner)
     return [_told_best(call) for call in tops]
 
 
@@ -148,7 +151,7 @@ def _are_one_call(one: Call, other: Call) -> bool:
     return one.keys == other.keys or any(c.step.role == "store" or not c.step.has_ids for c in (one, other))
 
 
-def _common_query(calls: list[Call]) -> str | None:
+def _common_query(calls: Sequence[Call]) -> str | None:
     queries = {call.query for call in calls if call.query}
     return queries.pop() if len(queries) == 1 else None
 
@@ -214,7 +217,7 @@ def _fold_unmerged(trace: Trace, calls: list[Call]) -> list[Call]:
         first = latest.get(call.query) if call.query else None
         if first and _answer_together(trace, first, call, turns):
             first.is_unmerged = True
-            first.feeders.append(call)
+            first.feeders = [*first.feeders, call][:_LOOK_BACK]
         else:
             latest[call.query] = call
             kept.append(call)

@@ -14,7 +14,7 @@ from typing import Any, Literal
 import msgspec
 
 from harness.errors import InputError, Origin
-from harness.formats.source import BLOCK_BYTES, Source, Stream
+from harness.formats.source import BLOCK_BYTES, Source
 from harness.traces.containers import UnknownRecord, otlp
 from harness.traces.containers.registry import CONTAINERS
 from harness.traces.spans import Span
@@ -24,6 +24,7 @@ Layout = Literal["json", "framed", "protobuf", "csv", "parquet"]
 # What a record raises if it is not shaped as its container should be.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 EXPORT_AGAIN = "Remove the damaged part, or export the file again."
+_STEP = 1 << 18
 _LONGEST_CELL = 2**31 - 1
 _SPACE = re.compile(r"[\s\ufeff]*")
 _decode_all = msgspec.json.Decoder().decode_lines
@@ -102,28 +103,30 @@ def _json(piece: Piece, sink: Sink) -> Iterator[int]:
 
 
 def blocks(piece: Piece) -> Iterator[tuple[int, memoryview]]:
-    """Whole records, a few megabytes at a time, with their offset."""
+    """A few whole records at a time, with their offset. Each block is overwritten by the next.
+
+    Small blocks are much the fastest, as all that is made of one stays in the processor's cache.
+    """
     with piece.source.open() as stream:
         if piece.start:
             stream.seek(piece.start)
-        offset, data = stream.tell(), b""
-        while more := stream.read(_wanted(piece, stream, len(data))):
-            data += more
-            if piece.delimiter and (end := data.rfind(piece.delimiter)) >= 0:
-                end += len(piece.delimiter)
-                yield offset, memoryview(data)[:end]
-                offset += end
-                if isinstance(stream, io.BufferedReader):  # Reading the rest again is cheaper than copying.
-                    stream.seek(offset)
-                    end = len(data)
-                data = data[end:]
-        if data:
-            yield offset, memoryview(data)
-
-
-def _wanted(piece: Piece, stream: Stream, held: int) -> int:
-    size = max(BLOCK_BYTES // 2, held)
-    return size if piece.end is None else min(size, piece.end - stream.tell())
+        offset, buffer, held = stream.tell(), bytearray(_STEP), 0
+        while True:
+            size = _STEP if piece.end is None else min(_STEP, piece.end - offset - held)
+            if held + size > len(buffer):
+                buffer = buffer + bytes(len(buffer))
+            view = memoryview(buffer)
+            if not (read := stream.readinto(view[held : held + size])):
+                break
+            found = buffer.rfind(piece.delimiter, max(0, held - 1), held + read) if piece.delimiter else -1
+            held += read
+            if found >= 0:
+                end = found + len(piece.delimiter)
+                yield offset, view[:end]
+                view[: held - end] = view[end:held]
+                offset, held = offset + end, held - end
+        if held:
+            yield offset, view[:held]
 
 
 def _json_carefully(piece: Piece, offset: int, block: bytes, sink: Sink) -> None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
 from typing import Literal
 
 from harness.errors import InputError
@@ -119,11 +120,11 @@ class Reading:
     # How many lists in each part of an export to take all the fields of.
     survey: int = 0
 
-    @property
+    @cached_property
     def is_annotated(self) -> bool:
         return bool(self.grades or self.relevance_field)
 
-    @property
+    @cached_property
     def attributes(self) -> list[str]:
         named = (*self.by, *(condition.name for condition in self.selection.conditions))
         return [name for name in dict.fromkeys(named) if name not in BUILT_IN]

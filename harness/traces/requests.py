@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.traces.documents import Ranking
-from harness.traces.flow import Call, final_calls
+from harness.traces.flow import Call, ancestors, final_calls
 from harness.traces.queries import find_queries
 from harness.traces.reading import Reading
 from harness.traces.steps import Trace
@@ -22,10 +22,10 @@ class Request(Struct, gc=False, omit_defaults=True):
     span_id: str
     span: str
     convention: str
-    service: str | None
     stage: str
-    query: str | None
-    top_k: int | None
+    service: str | None = None
+    query: str | None = None
+    top_k: int | None = None
     start: int | None = None
     latency_ms: float | None = None
     status: str = "ok"
@@ -39,66 +39,56 @@ class Request(Struct, gc=False, omit_defaults=True):
     query_id: str | None = None
     cause: str | None = None
     error: str | None = None
-    caveats: tuple[str, ...] = ()
-    inner_spans: tuple[str, ...] = ()
-    tags: tuple[str | None, ...] = ()
+    caveats: tuple[str, ...] | None = None
+    inner_spans: tuple[str, ...] | None = None
+    tags: tuple[str | None, ...] | None = None
 
 
-def find_requests(trace_id: str, trace: Trace, reading: Reading) -> Iterator[Request]:
-    calls = final_calls(trace)
+def find_requests(trace_id: str, trace: Trace, reading: Reading) -> list[Request]:
+    calls, requests, has_context = final_calls(trace), [], False
+    for node in trace.values():
+        if node.tags or node.kind == "unrecorded":
+            has_context = True
     requests_within: Counter[str] | None = None
-    tagged = [node.tags for node in trace.values() if node.tags or node.kind == "unrecorded"]
     for call in calls:
-        step, batch = call.step, call.step.batch
-        ranking = step.ranking
+        step, node = call.step, call.node
         request = Request(
-            trace_id,
-            call.span_id,
-            step.name,
-            step.convention,
-            step.service,
-            _ROLES[step.role],
-            call.query,
-            step.top_k,
+            trace_id, call.span_id, step.name, step.convention, _STAGES[step.role], step.service, call.query, step.top_k
         )
-        start, earlier = call.node.start, step.inputs if step.role == "reranker" else None
+        start, ranking, earlier = node.start, step.ranking, step.inputs if step.role == "reranker" else None
         if call.inner or call.feeders:
             start, ranking, earlier = _join_stages(call, request)
         if start:
-            request.start = start
-            request.latency_ms = (call.node.end - start) / 1e6 if call.node.end >= start else None
-        if step.caveat or (call.path and call.path[0] not in trace):
+            request.start, request.latency_ms = start, (node.end - start) / 1e6 if node.end >= start else None
+        if step.caveat or (node.parent_id and node.parent_id not in trace and node.parent_id.strip("0")):
             request.caveats = (step.caveat or "missing-parent",)
-        if tagged:
+        if has_context:
             _add_context(request, call, trace, reading.attributes)
-        queries = [call.query] if call.query else []
-        if not queries:
-            requests_within = requests_within or Counter(each for other in calls for each in other.path)
-            queries = _enclosing_queries(trace, call, requests_within)
-            request.caveats += ("borrowed-query",) * bool(queries)
-        if batch == 1:
-            yield _settled(request, call, queries[0] if queries else None, ranking, earlier, reading)
+        if call.query and step.batch == 1:
+            requests.append(_settled(request, call, ranking, earlier, reading))
             continue
-        size = len(ranking.ids) // batch if ranking else 0
-        for place in range(batch):
+        requests_within = requests_within or Counter(each for other in calls for each in other.path)
+        queries = _enclosing_queries(trace, call, requests_within)
+        if queries and not request.query_id:
+            request.caveats = (*(request.caveats or ()), "borrowed-query")
+        size = len(ranking.ids) // step.batch if ranking else 0
+        for place in range(step.batch):
             part = ranking and ranking.part(place * size, (place + 1) * size)
-            yield _settled(
-                replace(request), call, queries[place] if len(queries) == batch else None, part, None, reading
-            )
+            requests.append(_settled(replace(request, query=queries[place] if queries else None), call, part, earlier, reading))
+    return requests
 
 
-_ROLES = {"store": "retriever", "retriever": "retriever", "joiner": "joiner", "reranker": "reranker"}
+_STAGES = {"store": "retriever", "retriever": "retriever", "joiner": "joiner", "reranker": "reranker"}
 
 
 def _settled(
     request: Request,
     call: Call,
-    query: str | None,
     ranking: Ranking | None,
     earlier: Ranking | None,
     reading: Reading,
 ) -> Request:
-    step, request.query = call.step, query
+    step = call.step
     if call.is_unmerged:
         request.cause = "unmerged"
     elif step.error:
@@ -113,7 +103,7 @@ def _settled(
         if earlier and None not in earlier.ids:
             request.earlier_ids, request.earlier_doc_ids = earlier.ids, earlier.parents
             request.earlier_grades = earlier.grades
-    if not (query or request.query_id or request.cause or reading.is_annotated):
+    if not (request.query or request.query_id or request.cause or reading.is_annotated):
         request.cause = step.loss or "no-query"
     if request.cause:
         request.status = "unscorable"
@@ -184,7 +174,7 @@ def _filled(ranking: Ranking | None, others: list[Ranking]) -> Ranking | None:
 def _add_context(request: Request, call: Call, trace: Trace, names: list[str]) -> None:
     """The nearest span that has an attribute gives it."""
     tags: dict[str, str] = {}
-    around = [*(each.node for each in call.walk()), *(trace[each] for each in call.path if each in trace)]
+    around = [*(each.node for each in call.walk()), *(trace[each] for each in ancestors(trace, call.span_id) if each in trace)]
     for node in reversed(around):
         tags |= node.tags or {}
     request.query_id = tags.get(QUERY_ID)
@@ -196,7 +186,7 @@ def _add_context(request: Request, call: Call, trace: Trace, names: list[str]) -
     if request.stage != "reranker" and any(
         node.kind == "unrecorded" and node.end >= call.node.end for node in others
     ):
-        request.caveats += ("unrecorded-reranker",)
+        request.caveats = (*(request.caveats or ()), "unrecorded-reranker")
 
 
 # In a larger trace, a span that is no ancestor says little about a request.

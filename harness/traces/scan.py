@@ -1,10 +1,12 @@
 """The map and the merge: pieces of an export become small parts, and the parts become requests.
 
-A part takes each of its traces for whole. The merge works out again those that turn up in several.
+A scan takes each trace for whole. The merge works out again those that turn up more than once.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from operator import attrgetter, countOf
 from typing import Any
 
 import msgspec
@@ -15,14 +17,17 @@ from harness.traces.containers import find_records, phoenix, sdk
 from harness.traces.exports import Export, is_frame
 from harness.traces.layouts import Piece, Sink, read_piece, take_each
 from harness.traces.reading import Reading
-from harness.traces.requests import find_requests
+from harness.traces.requests import Request, find_requests
 from harness.traces.spans import Span
 from harness.traces.steps import Trace, add_node
 
 # How much of an export goes into one part. It bounds the Python objects that are alive at once.
-PART_BYTES = 16 << 20
+PART_BYTES = 32 << 20
+_AT_ONCE = 1000
 
+_lines = msgspec.json.Encoder().encode_lines
 _pack = msgspec.msgpack.Encoder().encode
+_open_pack = msgspec.msgpack.Decoder(dict[str, msgspec.Raw]).decode
 _unpack = msgspec.msgpack.Decoder(Trace).decode
 
 
@@ -46,12 +51,21 @@ class Census:
                 ours.setdefault(key, set()).update(values)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Part:
-    # As JSON Lines.
-    requests: bytes
-    traces: dict[str, bytes]
-    census: Census
+    # As JSON Lines, and the fields that any of them has. Most have few, and even a column of nulls costs.
+    requests: list[bytes] = field(default_factory=list)
+    filled: set[str] = field(default_factory=set)
+    # The traces themselves, in case the rest of one turns up elsewhere: their ids, and all of them packed.
+    packs: list[tuple[list[str], bytes]] = field(default_factory=list)
+    census: Census = field(default_factory=Census)
+
+    def add_requests(self, traces: dict[str, Trace], reading: Reading) -> None:
+        requests = [each for trace_id, trace in traces.items() for each in find_requests(trace_id, trace, reading)]
+        self.requests.append(_lines(requests))
+        for name in set(Request.__struct_fields__) - self.filled:
+            if countOf(map(attrgetter(name), requests), None) < len(requests):
+                self.filled.add(name)
 
 
 def feed(export: Export, sink: Sink) -> Iterator[int]:
@@ -69,79 +83,98 @@ def feed(export: Export, sink: Sink) -> Iterator[int]:
 class _Scan:
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
-        self._collector, self._census = Collector(reading), Census()
+        self._collector, self._part = Collector(reading), Part()
         self._document_rows: list[Span] = []
-        self.sink = Sink(self._take, self._take_otlp, lambda place: self._census.cut_off.append(place))
+        self.sink = Sink(self._take, self._take_otlp, lambda place: self._part.census.cut_off.append(place))
 
     def _take(self, value: Any) -> None:
         if isinstance(value, Span):
             self._collector.add([value])
             return
         if sdk.is_sdk_span(value):
-            self._census.containers.add("SDK spans")
+            self._part.census.containers.add("SDK spans")
             self._collector.add([sdk.from_sdk(value)])
             return
         for container, record in find_records(value):
-            self._census.containers.add(container.name)
+            self._part.census.containers.add(container.name)
             if container.read is phoenix.read_document_row:
                 self._document_rows += container.read(record)
             else:
                 self._collector.add(container.read(record))
 
     def _take_otlp(self, spans: Iterable[Span]) -> None:
-        self._census.containers.add("OTLP")
+        self._part.census.containers.add("OTLP")
         self._collector.add(spans)
 
     def end_export(self) -> None:
         self._collector.add(phoenix.gather_documents(self._document_rows))
         self._document_rows = []
 
+    def _settle(self, traces: dict[str, Trace]) -> None:
+        self._part.census.spans += sum(map(len, traces.values()))
+        self._part.packs.append((list(traces), _pack(traces)))
+        self._part.add_requests(traces, self._reading)
+
+    def settle_rooted(self) -> None:
+        """A root usually comes last. Its trace is settled at once, while it is still in the cache."""
+        traces, rooted = self._collector.traces, self._collector.rooted
+        self._settle({each: traces.pop(each) for each in rooted if each in traces})
+        rooted.clear()
+
     def cut_part(self) -> Part:
-        collector, census = self._collector, self._census
-        self._collector, self._census = Collector(self._reading), Census()
-        census.spans = sum(map(len, collector.traces.values()))
-        census.fields, census.names = dict(collector.picker.fields), collector.names
-        packed = {trace_id: _pack(trace) for trace_id, trace in collector.traces.items()}
-        return Part(_requests(collector.traces.items(), self._reading), packed, census)
+        self._settle(self._collector.traces)
+        collector, part = self._collector, self._part
+        self._collector, self._part = Collector(self._reading), Part()
+        part.census.fields, part.census.names = dict(collector.picker.fields), collector.names
+        return part
 
 
 def scan(exports: Sequence[Export], reading: Reading) -> Iterator[Part]:
     current, size = _Scan(reading), 0
     for export in exports:
         for read in feed(export, current.sink):
-            size += read
-            if size > PART_BYTES:
+            current.settle_rooted()
+            if (size := size + read) > PART_BYTES:
                 yield current.cut_part()
                 size = 0
         current.end_export()
     yield current.cut_part()
 
 
-def _requests(traces: Iterable[tuple[str, Trace]], reading: Reading) -> bytes:
-    requests = [request for trace_id, trace in traces for request in find_requests(trace_id, trace, reading)]
-    return msgspec.json.Encoder().encode_lines(requests)
+class Merge:
+    def __init__(self, reading: Reading) -> None:
+        self.census = Census()
+        self._reading = reading
+        # By trace id: the last pack that it was in, and for a split trace all of them.
+        self._seen: dict[str, bytes] = {}
+        self._split: dict[str, list[bytes]] = {}
 
+    def add(self, part: Part) -> Part:
+        self.census.add(part.census)
+        for trace_ids, pack in part.packs:
+            for trace_id in self._seen.keys() & trace_ids:
+                self._split.setdefault(trace_id, [self._seen[trace_id]]).append(pack)
+            self._seen |= dict.fromkeys(trace_ids, pack)
+        return part
 
-def merge(
-    parts: Iterable[Part], reading: Reading, keep: Callable[[bytes], None]
-) -> tuple[set[str], bytes, Census]:
-    """Gives `keep` each part's requests. Returns the traces that were split, and their true requests."""
-    seen: dict[str, bytes] = {}
-    shared: dict[str, list[bytes]] = {}
-    census = Census()
-    for part in parts:
-        keep(part.requests)
-        census.add(part.census)
-        for trace_id in seen.keys() & part.traces.keys():
-            shared.setdefault(trace_id, [seen[trace_id]]).append(part.traces[trace_id])
-        seen |= part.traces
+    @property
+    def split_traces(self) -> list[str]:
+        """The parts' requests for these are void."""
+        return list(self._split)
 
-    def joined(trace_id: str) -> tuple[str, Trace]:
-        whole: Trace = {}
-        for copy in map(_unpack, shared[trace_id]):
-            census.spans -= len(whole.keys() & copy.keys())
-            for span_id, node in copy.items():
-                add_node(whole, span_id, node)
-        return trace_id, whole
-
-    return set(shared), _requests(map(joined, shared), reading), census
+    def rejoin(self) -> Part:
+        """The true requests of the split traces."""
+        part, opened = Part(), cache(_open_pack)
+        joined: dict[str, Trace] = {}
+        for trace_id, packs in self._split.items():
+            whole: Trace = {}
+            for copy in (_unpack(opened(pack)[trace_id]) for pack in packs):
+                self.census.spans -= len(whole.keys() & copy.keys())
+                for span_id, node in copy.items():
+                    add_node(whole, span_id, node)
+            joined[trace_id] = whole
+            if len(joined) == _AT_ONCE:
+                part.add_requests(joined, self._reading)
+                joined.clear()
+        part.add_requests(joined, self._reading)
+        return part

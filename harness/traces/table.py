@@ -8,7 +8,7 @@ from harness.errors import InputError, Notice
 from harness.phrases import brief, count, some
 from harness.traces.causes import explain
 from harness.traces.reading import BUILT_IN, PERIODS, Reading
-from harness.traces.scan import Census, Part, merge
+from harness.traces.scan import Census, Merge, Part
 from harness.traffic import REQUESTS, tag_column
 
 _AS_WRITTEN = {name: dtype for name, dtype in REQUESTS.items() if name not in {"problem", "remedy"}} | {
@@ -17,17 +17,17 @@ _AS_WRITTEN = {name: dtype for name, dtype in REQUESTS.items() if name not in {"
 }
 
 
-def _read(lines: bytes) -> pl.DataFrame:
-    return pl.read_ndjson(lines, schema=_AS_WRITTEN) if lines else pl.DataFrame(schema=_AS_WRITTEN)
+def _read(part: Part) -> pl.DataFrame:
+    schema = {name: dtype for name, dtype in _AS_WRITTEN.items() if name in part.filled or name == "trace_id"}
+    return pl.read_ndjson(b"".join(part.requests), schema=schema) if part.filled else pl.DataFrame(schema=schema)
 
 
 def tabulate(parts: Iterable[Part], reading: Reading) -> tuple[pl.DataFrame, Census]:
-    tables: list[pl.DataFrame] = []
-    void, mended, census = merge(parts, reading, lambda lines: tables.append(_read(lines)))
-    rows = pl.concat(tables).filter(
-        ~pl.col("trace_id").is_in(pl.Series(list(void), dtype=pl.String).implode())
-    )
-    rows = pl.concat([rows, _read(mended)]).sort("start", "trace_id", "span_id", maintain_order=True)
+    merge = Merge(reading)
+    rows = pl.concat((_read(merge.add(part)) for part in parts), how="diagonal")
+    rows = rows.filter(~pl.col("trace_id").is_in(pl.Series(merge.split_traces, dtype=pl.String).implode()))
+    rows = pl.concat([rows, _read(merge.rejoin())], how="diagonal", rechunk=True)
+    rows = rows.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in _AS_WRITTEN.items() if name not in rows)
     time = pl.from_epoch("start", "ns")
     tags = {
         name: pl.col("tags").list.get(place, null_on_oob=True)
@@ -38,7 +38,7 @@ def tabulate(parts: Iterable[Part], reading: Reading) -> tuple[pl.DataFrame, Cen
     rows = _without_inner_lists(rows).with_columns(
         column.alias(tag_column(name)) for name, column in tags.items()
     )
-    return _explained(rows.drop("tags", "inner_spans")), census
+    return _explained(rows.drop("tags", "inner_spans")), merge.census
 
 
 def _named(reading: Reading) -> set[str]:

@@ -1,9 +1,10 @@
 """Finds the attributes that a user names, wherever each tool puts them."""
 
 import re
+from collections.abc import Iterable
 
 from harness.traces.reading import Reading
-from harness.traces.spans import Span
+from harness.traces.spans import Attributes, Span
 from harness.traces.values import as_text, follow
 
 # No attribute that a user asks for can have this name.
@@ -26,6 +27,9 @@ PREFIXES = (
 )
 
 
+Tags = dict[str, str] | None
+
+
 class TagFinder:
     def __init__(self, reading: Reading) -> None:
         names = dict.fromkeys([reading.query_id] if reading.query_id else _QUERY_ID_NAMES, QUERY_ID)
@@ -33,27 +37,26 @@ class TagFinder:
         self._names = [(name.removeprefix("metadata."), tag) for name, tag in self._names]
         self._spellings = [(prefix + name, tag) for prefix in ("", *PREFIXES) for name, tag in self._names]
         self._keys = frozenset(["metadata", *(key for key, _ in self._spellings)])
-        self._resource: object = None
-        self._of_resource: dict[str, str] = {}
+        self._mentioned = re.compile("|".join(re.escape(name.partition(".")[0]) for name, _ in self._names)).search
 
-    def find(self, span: Span) -> dict[str, str] | None:
-        if span.resource is not self._resource:
-            self._resource = span.resource
-            values = ((tag, as_text(span.resource.get(key))) for key, tag in self._spellings)
-            self._of_resource = {tag: value for tag, value in values if value}
-        if self._keys.isdisjoint(span.attributes):
-            return self._of_resource or None
-        tags = dict(self._of_resource)
-        if "metadata" in span.attributes:
-            metadata = span.get("metadata")
-            for name, tag in self._names:
-                if name in str(metadata) and (value := as_text(follow(metadata, name))):
-                    tags[tag] = value
-        if len(self._keys.intersection(span.attributes)) > ("metadata" in span.attributes):
-            for key, tag in reversed(self._spellings):
-                if key in span.attributes and (value := as_text(span.get(key))):
-                    tags[tag] = value.strip('"')  # MLflow and Langfuse store JSON.
-        return tags or None
+    def may_be_in(self, keys: Iterable[str]) -> bool:
+        return not self._keys.isdisjoint(keys)
+
+    def of_resource(self, resource: Attributes) -> Tags:
+        values = ((tag, as_text(resource[key])) for key, tag in reversed(self._spellings) if key in resource)
+        return {tag: value for tag, value in values if value} or None
+
+    def of_span(self, span: Span, inherited: Tags) -> Tags:
+        found: list[tuple[str, object]] = []
+        has_metadata = "metadata" in span.attributes
+        if has_metadata and self._mentioned(str(metadata := span.get("metadata"))):
+            found += [(tag, follow(metadata, name)) for name, tag in reversed(self._names)]
+        if len(span.attributes.keys() & self._keys) > has_metadata:
+            found += [(tag, span.get(key)) for key, tag in reversed(self._spellings) if key in span.attributes]
+        if not found:
+            return inherited
+        # MLflow and Langfuse store text as JSON, in quotes.
+        return (inherited or {}) | {tag: text.strip('"') for tag, value in found if (text := as_text(value))}
 
 
 # These hold a call's content or describe the tracing itself.

@@ -79,3 +79,11 @@ def as_text(value: Any) -> str | None:
     if type(value) is float:
         return str(int(value)) if value.is_integer() and abs(value) < 2**53 else str(value)
     return str(value).lower() if isinstance(value, int) else None
+
+
+def are_texts(values: list[Any]) -> bool:
+    """Whether none needs `as_text`, but for white space around it."""
+    try:
+        return REDACTED not in "".join(values) and "" not in values
+    except TypeError:
+        return False

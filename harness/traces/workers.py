@@ -1,24 +1,30 @@
 """Scans a large export in several processes.
 
-They are plain subprocesses. multiprocessing would either fork a process that has threads, or import the
-caller's script again.
+multiprocessing is no help: it would either fork a process that has threads, or import the caller's script
+again. So a worker is a fork while that is safe, and otherwise a new interpreter that runs this module.
 """
 
 import gc
 import os
 import pickle
-import subprocess
+import signal
 import sys
 import tempfile
+import threading
+import traceback
 import weakref
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+from queue import SimpleQueue
+from typing import IO, NoReturn
 
 from harness.errors import InputError
-from harness.traces.exports import Export, split
+from harness.traces.exports import Export, split, weigh
 from harness.traces.layouts import Piece
 from harness.traces.reading import Reading
-from harness.traces.scan import PART_BYTES, Part, scan
+from harness.traces.scan import Part, scan
 
 # Below this, starting a process costs more than it saves. Each further worker needs this much more.
 WORTH_SHARING, _BYTES_A_WORKER = 32 << 20, 128 << 20
@@ -26,19 +32,20 @@ WORTH_SHARING, _BYTES_A_WORKER = 32 << 20, 128 << 20
 
 def start_scan(exports: Sequence[Export], reading: Reading) -> Iterable[Part]:
     """Workers begin at once, so the caller can get on with something else."""
-    pieces = [
-        each for export in exports if isinstance(export, Piece) for each in split(export, PART_BYTES // 2)
-    ]
-    total = sum(size for _, size in pieces)
+    files = [(export, weigh(export)) for export in exports if isinstance(export, Piece)]
+    total = sum(size for _, size in files)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = min(cores, len(pieces), max(2, total // _BYTES_A_WORKER))
-    in_memory = not all(isinstance(export, Piece) for export in exports)
-    if total < WORTH_SHARING or workers < 2 or in_memory:
+    workers = min(cores, max(2, total // _BYTES_A_WORKER))
+    if total < WORTH_SHARING or workers < 2 or len(files) < len(exports):
         return scan(exports, reading)
+    # Each takes a stretch of neighbouring bytes, so that few traces are split between two.
     shares: list[list[Piece]] = [[] for _ in range(workers)]
     done = 0
-    for piece, size in pieces:
-        shares[(done + size // 2) * workers // (total + 1)].append(piece)
+    for file, size in files:
+        borders = (total * worker // workers - done for worker in range(1, workers))
+        for piece in split(file, [border for border in borders if 0 < border < size]):
+            middle = done + (piece.start + (piece.end or size)) // 2
+            shares[middle * workers // (total + 1)].append(piece)
         done += size
     return _Workers([share for share in shares if share], reading)
 
@@ -47,48 +54,91 @@ class _Workers:
     def __init__(self, shares: list[list[Piece]], reading: Reading) -> None:
         stack = ExitStack()
         self._stop = weakref.finalize(self, stack.close)
-        self._running = []
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        for share in shares:
-            # Files and not pipes, so that no worker waits for this process. They have no name on disk.
-            job, output, log = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(3))  # noqa: SIM115
-            pickle.dump((share, reading), job)
-            job.seek(0)
-            command = [sys.executable, "-P", "-m", __name__]
-            process = stack.enter_context(
-                subprocess.Popen(command, stdin=job, stdout=output, stderr=log, env=environment)
-            )
-            stack.callback(process.kill)
-            self._running.append((process, output, log))
+        # Libraries start threads that Python does not know of.
+        may_fork = sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1  # noqa: PTH208
+        self._outputs = [stack.enter_context((_forked if may_fork else _spawned)(share, reading)) for share in shares]
 
     def __iter__(self) -> Iterator[Part]:
+        """The workers take turns, so the order never depends on their speed."""
         try:
-            for process, output, log in self._running:
-                if process.wait():
-                    log.seek(0)
-                    raise RuntimeError(
-                        f"a worker exited {process.returncode}:\n{log.read().decode(errors='replace')}"
-                    )
-                output.seek(0)
-                with suppress(EOFError):
-                    while not isinstance(part := pickle.load(output), InputError):
-                        yield part
+            running = deque(self._outputs)
+            while running:
+                try:
+                    part = pickle.load(running[0])
+                except (EOFError, pickle.UnpicklingError):
+                    raise RuntimeError("a worker process died, perhaps for lack of memory") from None
+                if isinstance(part, Exception):
                     raise part
+                if part is None:
+                    running.popleft()
+                else:
+                    running.rotate(-1)
+                    yield part
         finally:
             self._stop()
 
 
-def _work() -> None:
-    gc.disable()  # Nothing here makes cycles.
-    output = sys.stdout.buffer
+@contextmanager
+def _forked(share: list[Piece], reading: Reading) -> Iterator[IO[bytes]]:
+    read_end, write_end = os.pipe()
+    if not (child := os.fork()):
+        os.close(read_end)
+        _work(share, reading, write_end)
+    os.close(write_end)
     try:
-        for part in scan(*pickle.load(sys.stdin.buffer)):
-            output.write(pickle.dumps(part))
-    except InputError as error:
-        output.write(pickle.dumps(error))
-    output.flush()
-    os._exit(0)  # Freeing each object first would only keep the caller waiting.
+        with os.fdopen(read_end, "rb") as output:
+            yield output
+    finally:
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
+
+
+@contextmanager
+def _spawned(share: list[Piece], reading: Reading) -> Iterator[IO[bytes]]:
+    import subprocess
+
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    with tempfile.TemporaryFile() as job:
+        pickle.dump((share, reading), job)
+        job.seek(0)
+        process = subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=job, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment)
+    with process:
+        try:
+            assert process.stdout
+            yield process.stdout
+        finally:
+            process.kill()
+
+
+def _work(share: list[Piece], reading: Reading, descriptor: int) -> NoReturn:
+    """Sends each part and then None, or else an error."""
+    gc.disable()  # Nothing here makes cycles.
+    outbox: SimpleQueue[bytes] = SimpleQueue()
+
+    def send() -> None:
+        """In a thread, so that the scan goes on while the caller is busy."""
+        try:
+            with os.fdopen(descriptor, "wb") as output:
+                for message in iter(outbox.get, b""):
+                    output.write(message)
+                    output.flush()
+        finally:
+            os._exit(0)
+
+    try:
+        sender = threading.Thread(target=send)
+        sender.start()
+        try:
+            for part in chain(scan(share, reading), [None]):
+                outbox.put(pickle.dumps(part))
+        except Exception as error:
+            outbox.put(pickle.dumps(error if isinstance(error, InputError) else RuntimeError(traceback.format_exc())))
+        outbox.put(b"")
+        sender.join()
+    finally:
+        os._exit(0)  # A fork must not go on as its parent, even on Ctrl-C.
 
 
 if __name__ == "__main__":
-    _work()
+    given_share, given_reading = pickle.load(sys.stdin.buffer)
+    _work(given_share, given_reading, sys.stdout.fileno())

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, lru_cache
 from typing import Any
 
 import msgspec
@@ -11,7 +12,7 @@ from msgspec import Raw, Struct
 from harness.traces.containers.registry import Record, container
 from harness.traces.spans import Attributes, Event, Span, as_hex
 
-_FAILED = (2, "2", "STATUS_CODE_ERROR")
+_FAILED = {2, "2", "STATUS_CODE_ERROR"}
 
 
 class _Json(Struct, gc=False, rename="camel"):
@@ -102,41 +103,68 @@ def _decoded(pairs: list[_Pair]) -> Attributes:
 
 
 class _JsonSpan(Span):
+    """`attributes` only gives each key's place in `pairs`, so spans with one outline share it."""
+
+    pairs: list[_Pair] = []
+
     def get(self, key: str) -> Any:
-        raw = self.attributes.get(key)
-        return None if raw is None else _value(raw).string_value or _plain(raw)
+        if key not in self.attributes:
+            return None
+        raw = self.pairs[self.attributes[key]].value
+        return _value(raw).string_value or _plain(raw)
 
     def get_all(self, keys: Iterable[str]) -> list[Any]:
-        raws = self.attributes
-        return [_value(raws[key]).string_value or _plain(raws[key]) for key in keys]
+        pairs, places = self.pairs, self.attributes
+        return [_value(raw := pairs[places[key]].value).string_value or _plain(raw) for key in keys]
 
     def list_events(self) -> list[Event]:
         return [(event.name, _decoded(event.attributes)) for event in _events(self.events)]
 
 
+@dataclass(eq=False, slots=True)
+class _Outline:
+    keys: list[str]
+    places: dict[str, int]
+
+
+@lru_cache(maxsize=4096)
+def _outline(name: str, keys: tuple[str, ...]) -> _Outline:
+    return _Outline(list(keys), {key: place for place, key in enumerate(keys)})
+
+
 def read_json(data: bytes | memoryview) -> Iterator[Span]:
     """Any number of batches. Raises a ValueError on anything but regular OTLP."""
+    latest: dict[str, _Outline] = {}  # Comparing keys with those of the last namesake beats hashing them.
     for batch in _batches(data):
         for origin in batch.resource_spans:
             resource = _decoded(origin.resource.attributes) if origin.resource else {}
             for group in origin.scope_spans:
                 scope = group.scope.name if group.scope else ""
                 for span in group.spans:
-                    status = span.status
+                    keys, outline = [pair.key for pair in span.attributes], latest.get(span.name)
+                    if outline is None or outline.keys != keys:
+                        outline = latest[span.name] = _outline(span.name, tuple(keys))
+                    trace_id, status = span.trace_id, span.status
+                    if len(trace_id) != 32 or trace_id.lower() != trace_id:
+                        trace_id, span.span_id = as_hex(trace_id), as_hex(span.span_id)
+                        span.parent_span_id = as_hex(span.parent_span_id)
                     yield _JsonSpan(
-                        as_hex(span.trace_id),
-                        as_hex(span.span_id),
-                        as_hex(span.parent_span_id),
+                        trace_id,
+                        span.span_id,
+                        span.parent_span_id,
                         span.name,
                         span.start_time_unix_nano,
                         span.end_time_unix_nano,
-                        {pair.key: pair.value for pair in span.attributes},
+                        outline.places,
                         status.message if status and status.code in _FAILED else None,
                         resource,
                         scope,
                         span.dropped_attributes_count,
                         span.events,
                         span.dropped_events_count,
+                        False,
+                        outline,
+                        span.attributes,
                     )
 
 

@@ -1,15 +1,23 @@
 """What most conventions share: one attribute each for a span's kind, its input and its output."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
+
+import msgspec
 
 from harness.traces.documents import Picker, Ranking, find_documents
 from harness.traces.queries import as_count, find_query, find_top_k
 from harness.traces.spans import Span
-from harness.traces.steps import Role, Step
+from harness.traces.steps import Node, Role, Step
 from harness.traces.values import REDACTED, unpacked
 
+# Fills in a node and returns True, or leaves it and returns False.
+Shortcut = Callable[[Span, Node], bool]
+
+# A longer input is a prompt or a history, not a query.
+_LONGEST_QUERY = 2000
 _RERANKS = re.compile(r"(?i)re[-_ ]?rank|ranker|cross[-_ ]?encod|postprocess_nodes")
 _JOINS = re.compile(r"(?i)join|fusion|(?<![a-z])(fuse|rrf|merge|dedup)")
 
@@ -24,6 +32,8 @@ class Convention:
     name = ""
     # The attribute that holds a span's kind. A span that has it follows the convention.
     marker = ""
+    # False where the kind depends on more than that.
+    marker_decides = True
     input = ""
     output = ""
     top_k: tuple[str, ...] = ()
@@ -40,9 +50,9 @@ class Convention:
     def value(self, span: Span, key: str) -> Any:
         return span.get(key)
 
-    def may_pass_documents(self, span: Span) -> bool:
-        """Whether a span of another kind is worth reading as a later stage."""
-        return role_by_name(span.name) is not None
+    def may_be_a_stage(self, name: str) -> bool:
+        """Whether a span of another kind is worth reading as a joiner or reranker."""
+        return role_by_name(name) is not None
 
     def step(self, span: Span, kind: str, picker: Picker) -> Step | None:
         if kind == "reranker":
@@ -54,17 +64,31 @@ class Convention:
             elif role_by_name(span.name) and "retriever" not in span.name.lower():
                 step.role = "joiner"
             return step
-        if kind in {"llm", "embedding"} or not self.may_pass_documents(span):
+        if kind in {"llm", "embedding"} or not self.may_be_a_stage(span.name):
             return None
         step = self.read(span, role_by_name(span.name) or "reranker", picker)
         if step.ranking is None:
             is_lost = step.loss or span.error is not None or self.value(span, self.output) == REDACTED
             return step if is_lost and re.search("(?i)rank|joiner", span.name) else None
-        # Unless it is known to hold documents, a list could be of anything.
-        return step if step.inputs or any(step.ranking.keys) or role_by_name(span.name) else None
+        # A list could be of anything, unless documents went in or its items have ids.
+        return step if step.inputs or (role_by_name(span.name) and (all(step.ranking.keys) or "rank" in span.name.lower())) else None
 
-    def asked(self, span: Span, kind: str) -> Any:
-        return self.value(span, self.input)
+    def asked(self, span: Span, kind: str) -> str | None:
+        """The input of a span that is no step, if it could be a query."""
+        given = None if kind == "llm" else span.get(self.input)
+        text = given if given is None or type(given) is str else msgspec.json.encode(given, enc_hook=str).decode()
+        return text if text and len(text) <= _LONGEST_QUERY else None
+
+    def shortcut(self, span: Span, kind: str, picker: Picker) -> Shortcut | None:
+        """A quicker way to the same node, for spans with this one's name, attribute keys and kind."""
+        if kind in {"retriever", "reranker"} or self.may_be_a_stage(span.name):
+            return None
+
+        def pass_by(span: Span, node: Node) -> bool:
+            node.kind, node.asked = kind, None if kind == "llm" else self.asked(span, kind)
+            return True
+
+        return pass_by
 
     def read(self, span: Span, role: Role, picker: Picker) -> Step:
         step = self.read_input(span, role, picker)

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from harness.traces.documents import Picker, Ranking
 from harness.traces.spans import Span
-from harness.traces.values import REDACTED
+from harness.traces.values import are_texts
 
 # A list has to be about this long to overflow the default limit.
 _OVERFLOWS_FROM = 25
@@ -40,6 +40,11 @@ def _layout(keys: tuple[str, ...], prefix: str) -> _Layout:
     )
 
 
+def whole_id_keys(span: Span, prefix: str) -> list[str] | None:
+    layout = _layout(tuple(span.attributes), prefix)
+    return None if layout.has_gaps else layout.id_keys
+
+
 def read_flat(
     span: Span, prefix: str, picker: Picker, *, has_query: bool
 ) -> tuple[Ranking | None, str | None]:
@@ -56,7 +61,7 @@ def read_flat(
         return None, "attribute-limit"
     if layout.id_keys and picker.own_ids_suffice:
         ids = span.get_all(layout.id_keys)
-        if set(map(type, ids)) == {str} and all(ids) and REDACTED not in ids:
+        if are_texts(ids):
             return Ranking(ids), None
     wanted = [
         {name: key for name, key in fields.items() if picker.wants(name)} for fields in layout.documents

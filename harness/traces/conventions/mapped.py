@@ -11,11 +11,10 @@ from harness.traces.spans import Span
 from harness.traces.steps import Step
 from harness.traces.values import REDACTED, follow
 
-NAME = "the suite's mapping"
-
 
 class Mapped(Convention):
-    name = NAME
+    name = "the suite's mapping"
+    marker_decides = False
     record_input = record_output = "Check the attribute names under traces in the suite."
 
     def __init__(self, mapping: SpanMapping) -> None:

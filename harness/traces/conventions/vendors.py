@@ -25,6 +25,10 @@ class _JsonEncoded(Convention):
                 return parse(value)
         return None if value == "null" else value
 
+    def asked(self, span: Span, kind: str) -> str | None:
+        text = super().asked(span, kind)
+        return str(self.value(span, self.input)) if text and text.startswith('"') else None if text == "null" else text
+
 
 class GenAI(Convention):
     name = "OpenTelemetry GenAI"
@@ -77,7 +81,7 @@ class LangSmith(Convention):
 class OpenLLMetry(_JsonEncoded):
     name = "OpenLLMetry"
     marker, input, output = "traceloop.entity.name", "traceloop.entity.input", "traceloop.entity.output"
-    top_k = ("rerank.top_n",)
+    top_k, marker_decides = ("rerank.top_n",), False
     record_input = record_output = "Set TRACELOOP_TRACE_CONTENT=true."
 
     def kind(self, span: Span) -> str:
@@ -86,21 +90,19 @@ class OpenLLMetry(_JsonEncoded):
             return kind
         if span.name.endswith(("Retriever.task", "Retriever.workflow")):
             return "retriever"
-        takes = str(span.get(self.input))
-        if takes.startswith(('{"str_or_query_bundle"', '{"nodes"')) and str(span.get(self.output))[:1] == "[":
-            return (
-                "reranker"
-                if takes.startswith('{"nodes"') and "query_" in takes[-2000:]
-                else ("retriever" if takes.startswith('{"str') else "chain")
-            )
+        if str(span.get(self.input)).startswith('{"str_or_query_bundle"') and str(span.get(self.output))[:1] == "[":
+            return "retriever"
         return str(span.get("traceloop.span.kind"))
+
+    def may_be_a_stage(self, name: str) -> bool:
+        return bool(re.search(r"(processor|Reorder|Filter|Optimizer)\.task$", name)) or super().may_be_a_stage(name)
 
 
 class VectorStore(Convention):
     """OpenLLMetry's spans for database clients. Each result is an event, and the query is only a vector."""
 
     name = "OpenLLMetry vector store"
-    marker = "db.system"
+    marker, marker_decides = "db.system", False
     top_k = ("db.vector.query.top_k", "db.chroma.query.n_results", "pinecone.query.top_k")
     record_input = "Trace the function that takes the query text, with @workflow or @task."
     record_output = "This client's spans hold no results. Trace the retriever that calls it."
