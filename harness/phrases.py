@@ -1,13 +1,19 @@
 """Small pieces of English for messages and reports."""
 
+import re
 import reprlib
 from collections.abc import Iterable
-from difflib import get_close_matches
 from itertools import islice
 
+# Control and direction characters in users' text could move the cursor or reorder the line.
+CONTROL = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]"
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 90
 _BRIEF.maxlevel = 2
+
+
+def printable(text: str) -> str:
+    return re.sub(CONTROL, " ", text)
 
 
 def brief(value: object) -> str:
@@ -29,5 +35,7 @@ def some(values: Iterable[object], most: int = 3) -> str:
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest choice, or nothing."""
+    from difflib import get_close_matches
+
     nearest = get_close_matches(word.lower(), list(choices), n=1)
     return f"Did you mean {nearest[0]}? " if nearest else ""

@@ -19,8 +19,8 @@ from harness.jobs import gating
 from harness.jobs.replaying import Candidate
 from harness.jobs.scoring import Search
 from harness.outcomes import Evaluation, GateResult
+from harness.phrases import printable
 from harness.report import comparison_page
-from harness.report.page import printable
 from harness.report.terminal import Screen
 from harness.suite.suite import Suite
 

@@ -6,11 +6,13 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from time import monotonic
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from harness.errors import InputError, Interrupted
-from harness.report.page import printable
-from harness.report.terminal import Screen
+from harness.phrases import printable
+
+if TYPE_CHECKING:
+    from harness.report.terminal import Screen
 
 # A log or a pipe has no edge, but a report still needs one.
 _WIDTH_OFF_SCREEN = 120
@@ -32,7 +34,9 @@ def reserve_stdout() -> TextIO:
     return reserved
 
 
-def screen_of(stream: TextIO) -> Screen:
+def screen_of(stream: TextIO) -> "Screen":
+    from harness.report.terminal import Screen
+
     if not stream.isatty():
         return Screen(max(40, shutil.get_terminal_size((_WIDTH_OFF_SCREEN, 0)).columns))
     colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

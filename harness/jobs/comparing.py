@@ -60,7 +60,9 @@ def _groups(name: str, run: Run | Traffic) -> list[tuple[str, Run | Traffic]]:
     if isinstance(run, Run) or not run.by:
         return [(name, run)]
     columns = list(map(tag_column, run.by))
-    groups = in_order(run.requests.drop_nulls(columns)).partition_by(columns, maintain_order=True, as_dict=True)
+    groups = in_order(run.requests.drop_nulls(columns)).partition_by(
+        columns, maintain_order=True, as_dict=True
+    )
     if len(groups) > _MOST_GROUPS:
         raise InputError(
             f"{brief(run.by[0])} makes {len(groups):,} groups, and the most to compare is {_MOST_GROUPS}",

@@ -36,9 +36,7 @@ class Results:
         # A pipe could not be read again as labels.
         is_file = isinstance(labels, str | Path) and Path(labels).is_file()
         given = (
-            sort_inputs([labels]).annotations
-            if self.inputs.exports and (is_file or is_frame(labels))
-            else []
+            sort_inputs([labels]).annotations if self.inputs.exports and (is_file or is_frame(labels)) else []
         )
         self.inputs.annotations = given or self.inputs.annotations
         return bool(given)

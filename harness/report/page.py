@@ -3,15 +3,12 @@
 Any text here may be a user's, except a heading's `title` and a grid's header.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from harness.errors import Notice
-
-# Control and direction characters in users' text could move the cursor or reorder the line.
-CONTROL = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]"
+from harness.phrases import printable
 
 
 @dataclass(frozen=True)
@@ -50,10 +47,6 @@ class Grid:
 
 Block = Heading | Prose | Lines | Grid
 Page = list[Block]
-
-
-def printable(text: str) -> str:
-    return re.sub(CONTROL, " ", text)
 
 
 def number(value: float | None, sign: str = "") -> str:

@@ -2,10 +2,9 @@
 
 import polars as pl
 
-from harness.phrases import count
+from harness.phrases import CONTROL, count
 from harness.report import traffic_page
 from harness.report.page import (
-    CONTROL,
     Grid,
     Heading,
     Lines,

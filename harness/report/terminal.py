@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len, set_cell_size
 
-from harness.report.page import Block, Grid, Heading, Lines, Page, printable
+from harness.phrases import printable
+from harness.report.page import Block, Grid, Heading, Lines, Page
 
 _BOLD, _DIM, _YELLOW = "1", "2", "33"
 

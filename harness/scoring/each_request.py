@@ -23,9 +23,7 @@ def results_of(requests: pl.DataFrame, lists: dict[str, str]) -> pl.DataFrame:
     ids, *others = lists
     sizes = requests[ids].list.len()
     ranks = pl.select(rank=pl.int_ranges(1, sizes.fill_null(0) + 1, dtype=pl.UInt32)).with_row_index("entry")
-    results = ranks.explode("rank").with_columns(
-        requests[ids].drop_nulls().explode().str.strip_chars().alias(lists[ids])
-    )
+    results = ranks.explode("rank").with_columns(requests[ids].drop_nulls().explode().alias(lists[ids]))
     for name in others:
         if requests[name].null_count() < requests.height:
             known = results.select("entry", "rank").filter(

@@ -39,7 +39,9 @@ def match(traffic: Traffic, labels: Labels) -> pl.DataFrame:
     """The requests with their `wording`, and `q`: their row in the labels' queries, or null."""
     texts = traffic.requests["query"].unique()
     wording = normalised(texts)
-    by_wording = Labels(labels.name, normalised(labels.queries["query"]).to_frame(), labels.rows).find_by_text(wording)
+    by_wording = Labels(
+        labels.name, normalised(labels.queries["query"]).to_frame(), labels.rows
+    ).find_by_text(wording)
     by_text = labels.find_by_text(texts)
     found = texts.to_frame().with_columns(
         wording=wording,
@@ -48,8 +50,14 @@ def match(traffic: Traffic, labels: Labels) -> pl.DataFrame:
     )
     requests = traffic.requests
     found = requests.select("query").join(found, on="query", how="left", maintain_order="left")
-    by_id = labels.index.find(requests["query_id"]) if requests["query_id"].count() else found["q"].clear(found.height)
-    requests = requests.with_columns(q=by_id.fill_null(found["q"]), wording=found["wording"], is_named=by_id.is_not_null())
+    by_id = (
+        labels.index.find(requests["query_id"])
+        if requests["query_id"].count()
+        else found["q"].clear(found.height)
+    )
+    requests = requests.with_columns(
+        q=by_id.fill_null(found["q"]), wording=found["wording"], is_named=by_id.is_not_null()
+    )
     unmatched = pl.col("q").is_null() & pl.col("cause").is_null()
     for cause, condition in (
         ("ambiguous-query", pl.lit(found["is_shared"])),

@@ -50,7 +50,7 @@ def score_annotated(traffic: Traffic, settings: Settings, *, has_min_grade: bool
         told.append(
             Notice(
                 "partly-annotated",
-                f"Unannotated results count as misses in {count(partly, 'request')}.",
+                f"Unannotated results score 0 in {count(partly, 'request')}.",
             )
         )
     return _by_query(traffic, requests, each, scores, labels, told)
@@ -161,10 +161,15 @@ def _averaged(scored: pl.DataFrame, scores: Scores) -> pl.DataFrame:
             weight = measure.metric.weight(measure.top()).cast(pl.Float64)
             averages[f"{measure.key}_part"] = (pl.col(measure.key) * weight).mean()
             averages[f"{measure.key}_whole"] = weight.mean()
-    shown = scored.sort("q", "status", *([scores.lead.key] if scores.lead else []), "start", "trace_id").filter(
-        pl.col("q").is_first_distinct()
+    # A status outweighs any score, as a lead metric lies between 0 and 1.
+    badness = pl.col("status").to_physical() * 2 + (
+        pl.col(scores.lead.key).fill_null(0) if scores.lead else 0
     )
-    return shown.drop(averages, strict=False).join(scored.group_by("q").agg(**averages), on="q")
+    worst = scored.select("q", "request", "trace_id").filter(
+        scored.select(badness == badness.min().over("q")).to_series()
+    )
+    shown = worst.sort("trace_id").unique("q", keep="first")["request"]
+    return scored[shown].drop(averages, strict=False).join(scored.group_by("q").agg(**averages), on="q")
 
 
 def _not_scored(
@@ -195,7 +200,9 @@ def _not_scored(
 
 def _strays(requests: pl.DataFrame) -> pl.DataFrame:
     """Queries that the labels lack go by the trace that first asked them, since their text is private."""
-    strays = in_order(requests.select("start", "trace_id", "span_id", "status", "wording").filter(requests["q"].is_null()))
+    strays = in_order(
+        requests.select("start", "trace_id", "span_id", "status", "wording").filter(requests["q"].is_null())
+    )
     is_lost = (pl.col("status") == "unscorable").all()
     return (
         strays.with_row_index()

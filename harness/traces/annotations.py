@@ -12,22 +12,21 @@ from harness.traces.spans import Span, as_hex
 from harness.traces.values import follow
 
 _POSITIONS = ("document_position", "documentPosition")
+_LARGEST_WRAPPER = 5
 _LONGEST_LIST = 100_000
 
 
-def _records(value: Any) -> Iterator[dict[str, Any]]:
-    """GraphQL's spans, or single annotations, however deep they are wrapped."""
+def _records(value: Any, most: int | None = None) -> Iterator[dict[str, Any]]:
+    """GraphQL's spans, or single annotations, however deep they are wrapped. `most` is for each list."""
     if type(value) is dict and ("documentEvaluations" in value or not value.keys().isdisjoint(_POSITIONS)):
         yield value
-    elif type(value) is dict and len(value) <= 3:
-        yield from _records(list(value.values()))
-    elif type(value) is list:
-        for each in value:
-            yield from _records(each)
+    elif type(value) is list or (type(value) is dict and len(value) <= _LARGEST_WRAPPER):
+        for each in value[:most] if type(value) is list else value.values():
+            yield from _records(each, most)
 
 
 def is_annotations(sample: Any) -> bool:
-    first = next(_records(sample), {})
+    first = next(_records(sample, 1), {})
     if "documentEvaluations" in first:
         return True
     has_span = not first.keys().isdisjoint(("span_id", "context.span_id", "spanId"))

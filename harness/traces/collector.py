@@ -3,17 +3,14 @@
 import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
-
-import msgspec
 
 from harness.traces.conventions import CONVENTIONS
-from harness.traces.conventions.base import Convention, Shortcut, role_by_name
+from harness.traces.conventions.base import Convention, Shortcut
 from harness.traces.conventions.mapped import Mapped
 from harness.traces.documents import Picker
 from harness.traces.reading import Reading
 from harness.traces.spans import Span
-from harness.traces.steps import Node, Step, Trace, add_node
+from harness.traces.steps import Node, Step, Trace, add_node, role_by_name
 from harness.traces.tags import TagFinder
 from harness.traces.values import as_text, unpacked
 
@@ -30,7 +27,7 @@ class _Plan:
     has_tags: bool
     may_fail: bool
     # If the attribute that holds the kind decides alone: that attribute, and a shortcut for each value seen.
-    marker: str | None
+    marker: str
     shortcuts: dict[str, Shortcut | None] = field(default_factory=dict)
 
 
@@ -39,7 +36,13 @@ class Collector:
 
     def __init__(self, reading: Reading) -> None:
         self.traces: dict[str, Trace] = {}
-        self.picker = Picker(reading.id_field, reading.relevance_field, sizes=reading.sizes, survey=reading.survey, annotated=reading.is_annotated)
+        self.picker = Picker(
+            reading.id_field,
+            reading.relevance_field,
+            sizes=reading.sizes,
+            survey=reading.survey,
+            annotated=reading.is_annotated,
+        )
         # The traces whose root has come.
         self.rooted: list[str] = []
         # From a survey: the attributes that spans of each name have.
@@ -57,10 +60,10 @@ class Collector:
                 resource = span.resource
                 service, tags = as_text(resource.get("service.name")), self._tags.of_resource(resource)
             plan = plans.get(span.outline) or self._plan(span)
-            node = Node(span.parent_id, span.start, span.end, "", self._tags.of_span(span, tags) if plan.has_tags else tags, None)
-            shortcut = plan.marker and plan.shortcuts.get(span.get(plan.marker))
-            if not (shortcut and shortcut(span, node)):
-                self._interpret(span, plan, node)
+            shortcut = plan.shortcuts and plan.shortcuts.get(span.get(plan.marker))
+            node = (shortcut and shortcut(span)) or self._interpret(span, plan)
+            if plan.has_tags or tags:
+                node.tags = self._tags.of_span(span, tags) if plan.has_tags else tags
             if step := node.step:
                 step.name, step.service = span.name, service or as_text(span.get("service.name"))
                 if span.error is not None or plan.may_fail:
@@ -85,7 +88,7 @@ class Collector:
             conventions,
             self._tags.may_be_in(attributes),
             not _SIGNS_OF_FAILURE.isdisjoint(attributes),
-            conventions[0].marker if len(conventions) == 1 and conventions[0].marker_decides else None,
+            conventions[0].marker if len(conventions) == 1 and conventions[0].marker_decides else "",
         )
         if self._reading.survey and len(self.names) < _MOST_NAMES:
             metadata = unpacked(span.get("metadata"))
@@ -93,7 +96,8 @@ class Collector:
             names.update(attributes, span.resource, map(str, metadata) if type(metadata) is dict else ())
         return plan
 
-    def _interpret(self, span: Span, plan: _Plan, node: Node) -> None:
+    def _interpret(self, span: Span, plan: _Plan) -> Node:
+        node = Node(span.parent_id, span.start, span.end)
         for convention in plan.conventions:
             kind = convention.kind(span)
             if plan.marker and (said := span.get(plan.marker)) not in plan.shortcuts:
@@ -108,6 +112,7 @@ class Collector:
             self._finish(node.step, span)
         elif role_by_name(span.name) == "reranker":
             node.kind = "unrecorded"
+        return node
 
     def _finish(self, step: Step, span: Span) -> None:
         grades = self._reading.grades.get(span.span_id)

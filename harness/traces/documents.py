@@ -7,14 +7,14 @@ from typing import Any
 
 from msgspec import Struct
 
-from harness.traces.values import REDACTED, as_text, flattened, follow, unpacked
+from harness.traces.values import REDACTED, all_texts, as_text, flattened, follow, unpacked
 
 # The usual keys are `id`, `doc_id`, `metadata` and `content`.
 Document = dict[str, Any]
 
 _LIST_KEYS = (
     *("documents", "docs", "nodes", "source_nodes", "results", "matches", "hits", "points", "chunks"),
-    *("passages", "output", "outputs", "result", "data", "ids"),
+    *("context_documents", "passages", "output", "outputs", "result", "data", "ids"),
 )
 _ID_KEYS = ("id", "id_", "_id", "chunk_id", "node_id", "doc_id", "document_id")
 _TEXT_KEYS = ("content", "page_content", "pageContent", "text")
@@ -33,19 +33,19 @@ _REPRS = (
 _MOST_SPACES = 7
 
 
-class Ranking(Struct, array_like=True, gc=False):
+class Ranking(Struct, array_like=True, omit_defaults=True, gc=False):
     """A list, best first. An id is None where the span does not hold it."""
 
-    ids: list[str | None]
+    ids: Sequence[str | None]
     # The documents' own ids, where `ids` come from another field. They tie one stage to the next.
-    own: list[str | None] | None = None
+    own: Sequence[str | None] | None = None
     parents: list[str | None] | None = None
     sizes: list[int | None] | None = None
     # Relevance annotations.
     grades: list[float | None] | None = None
 
     @property
-    def keys(self) -> list[str | None]:
+    def keys(self) -> Sequence[str | None]:
         return self.own if self.own and None not in self.own else self.ids
 
     def part(self, start: int, end: int) -> "Ranking":
@@ -115,9 +115,9 @@ class Picker:
         if self._survey:
             self._survey -= 1
             self._note_fields(documents)
-        ranking = Ranking([as_text(each.get("id")) or as_text(_first(each, _ID_KEYS)) for each in documents])
+        ranking = Ranking(_texts([each.get("id") or _first(each, _ID_KEYS) for each in documents]))
         if self._id_paths:
-            ranking = Ranking([as_text(_at(each, self._id_paths)) for each in documents], ranking.ids)
+            ranking = Ranking(_texts([_at(each, self._id_paths) for each in documents]), ranking.ids)
         if documents and ("doc_id" in documents[0] or "document_id" in documents[0]):
             ranking.parents = [as_text(_first(each, _ID_KEYS[-2:])) for each in documents]
         if self._sizes:
@@ -155,6 +155,10 @@ def _paths(field: str | None) -> tuple[str, ...]:
     return (path,) if path.startswith("metadata.") else (path, f"metadata.{path}")
 
 
+def _texts(values: list[Any]) -> Sequence[str | None]:
+    return all_texts(values) or list(map(as_text, values))
+
+
 def _at(document: Document, paths: Sequence[str]) -> Any:
     for path in paths:
         if (value := follow(document, path)) is not None:
@@ -163,4 +167,6 @@ def _at(document: Document, paths: Sequence[str]) -> Any:
 
 
 def _first(document: Document, keys: Sequence[str]) -> Any:
-    return next((document[key] for key in keys if document.get(key) is not None), None)
+    if not document.keys().isdisjoint(keys):
+        return next((document[key] for key in keys if document.get(key) is not None), None)
+    return None

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from harness.traces.queries import find_query
-from harness.traces.steps import Node, Step, Trace
+from harness.traces.steps import Node, Step, Trace, is_named_as_a_stage
 
 _ORDER = {"store": 0, "retriever": 0, "joiner": 1, "reranker": 2}
 # How many earlier lists a step is held against. It keeps a trace with thousands of requests linear.
@@ -28,7 +28,7 @@ class Call(Struct, gc=False, eq=False):
     is_unmerged: bool = False
 
     @property
-    def keys(self) -> list[str | None] | None:
+    def keys(self) -> Sequence[str | None] | None:
         return self.step.ranking.keys if self.step.ranking else None
 
     @property
@@ -47,8 +47,9 @@ def final_calls(trace: Trace) -> list[Call]:
     for span_id, node in trace.items():
         if step := node.step:
             calls.append(Call(span_id, node, step, (), step.query))
-    if len(calls) == 1 and calls[0].query:
+    if len(calls) == 1 and calls[0].query and not calls[0].step.is_guess:
         return calls
+    calls = _without_wrong_guesses(calls)
     for call in calls:
         call.path = ancestors(trace, call.span_id)
     if len(calls) > 1:
@@ -68,6 +69,25 @@ def final_calls(trace: Trace) -> list[Call]:
         for call in calls
         if call.step.role in {"store", "retriever"} or call.feeders or call.inner or call.query
     ]
+
+
+def _without_wrong_guesses(calls: list[Call]) -> list[Call]:
+    """A span that only seems to be a stage is one if it handles documents that were retrieved."""
+    if not any(call.step.is_guess for call in calls):
+        return calls
+    sure = [call for call in calls if not call.step.is_guess]
+    retrieved = set().union(*(call.key_set for call in sure))
+    knows_all = bool(sure) and all(call.step.has_ids or call.step.error for call in sure)
+
+    def is_right(call: Call) -> bool:
+        if call.key_set & retrieved:
+            return True
+        if call.key_set and knows_all:
+            return False
+        given = call.step.inputs.keys if call.step.inputs else ()
+        return is_named_as_a_stage(call.step.name) or not retrieved.isdisjoint(given)
+
+    return [call for call in calls if not call.step.is_guess or is_right(call)]
 
 
 def ancestors(trace: Trace, span_id: str) -> list[str]:

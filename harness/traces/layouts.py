@@ -7,6 +7,7 @@ import csv
 import io
 import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -146,7 +147,8 @@ def _json_carefully(piece: Piece, offset: int, block: bytes, sink: Sink) -> None
                 raise origin.error("this is not UTF-8 text", line_at(stray.start()), hint=EXPORT_AGAIN)
             sink.take(mended(record))
         except json.JSONDecodeError as fault:
-            if (offset > 3 or position) and _is_unfinished(piece, offset + len(block), text[start:]):
+            has_records = offset > len(BOM_UTF8) or position or piece.source.suffix in {".jsonl", ".ndjson"}
+            if has_records and _is_unfinished(piece, offset + len(block), text[start:]):
                 return sink.cut_off(origin.place(line_at(start)))
             at = start if piece.delimiter == b"\n" else fault.pos
             raise origin.error(

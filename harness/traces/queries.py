@@ -24,7 +24,7 @@ def find_queries(given: Any, depth: int = 0) -> list[str]:
         if _STARTS_AS_JSON.match(given):  # A length limit cut it.
             return [parse(found) for found in _STILL_WHOLE.findall(given)[:1]]
         is_object = given.startswith("<") and given.endswith(">")
-        return [] if given == REDACTED or is_object or not given.strip() else [given]
+        return [] if given == REDACTED or is_object or not given.strip() else [given.strip()]
     if type(given) is list:
         return given if all(type(each) is str for each in given) else []
     if type(given) is not dict or depth > _DEEPEST:

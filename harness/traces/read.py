@@ -101,7 +101,11 @@ def _with_annotations(inputs: Inputs, reading: Reading) -> tuple[list[Export], R
 
 
 def _no_requests(name: str, census: Census, survey: Iterable[Part]) -> InputError:
-    names = sorted({each for part in survey for each in part.census.names})
+    if not census.spans:
+        problem = "its only record is cut off" if census.cut_off else "it holds no spans"
+        return InputError(problem, place=name, hint="Check the step that writes it.")
+    # A name of several words could be a query.
+    names = sorted({each for part in survey for each in part.census.names if each.count(" ") < 2})
     return InputError(
         f"none of its {count(census.spans, 'span')} is a retrieval"
         + f". They are named {some(names, 8)}" * bool(names),

@@ -1,7 +1,7 @@
 """One trace's requests, each with the list that reached its caller."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -15,7 +15,7 @@ from harness.traces.steps import Trace
 from harness.traces.tags import QUERY_ID
 
 
-class Request(Struct, gc=False, omit_defaults=True):
+class Request(Struct, gc=False):
     """A row of `Traffic.requests`, which describes the fields."""
 
     trace_id: str
@@ -53,7 +53,14 @@ def find_requests(trace_id: str, trace: Trace, reading: Reading) -> list[Request
     for call in calls:
         step, node = call.step, call.node
         request = Request(
-            trace_id, call.span_id, step.name, step.convention, _STAGES[step.role], step.service, call.query, step.top_k
+            trace_id,
+            call.span_id,
+            step.name,
+            step.convention,
+            _STAGES[step.role],
+            step.service,
+            call.query,
+            step.top_k,
         )
         start, ranking, earlier = node.start, step.ranking, step.inputs if step.role == "reranker" else None
         if call.inner or call.feeders:
@@ -74,7 +81,11 @@ def find_requests(trace_id: str, trace: Trace, reading: Reading) -> list[Request
         size = len(ranking.ids) // step.batch if ranking else 0
         for place in range(step.batch):
             part = ranking and ranking.part(place * size, (place + 1) * size)
-            requests.append(_settled(replace(request, query=queries[place] if queries else None), call, part, earlier, reading))
+            requests.append(
+                _settled(
+                    replace(request, query=queries[place] if queries else None), call, part, earlier, reading
+                )
+            )
     return requests
 
 
@@ -174,7 +185,10 @@ def _filled(ranking: Ranking | None, others: list[Ranking]) -> Ranking | None:
 def _add_context(request: Request, call: Call, trace: Trace, names: list[str]) -> None:
     """The nearest span that has an attribute gives it."""
     tags: dict[str, str] = {}
-    around = [*(each.node for each in call.walk()), *(trace[each] for each in ancestors(trace, call.span_id) if each in trace)]
+    around = [
+        *(each.node for each in call.walk()),
+        *(trace[each] for each in ancestors(trace, call.span_id) if each in trace),
+    ]
     for node in reversed(around):
         tags |= node.tags or {}
     request.query_id = tags.get(QUERY_ID)

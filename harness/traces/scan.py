@@ -6,13 +6,13 @@ A scan takes each trace for whole. The merge works out again those that turn up 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from operator import attrgetter, countOf
 from typing import Any
 
 import msgspec
 
 from harness.errors import Origin
 from harness.traces.collector import Collector
+from harness.traces.columns import Column, as_columns
 from harness.traces.containers import find_records, phoenix, sdk
 from harness.traces.exports import Export, is_frame
 from harness.traces.layouts import Piece, Sink, read_piece, take_each
@@ -23,9 +23,7 @@ from harness.traces.steps import Trace, add_node
 
 # How much of an export goes into one part. It bounds the Python objects that are alive at once.
 PART_BYTES = 32 << 20
-_AT_ONCE = 1000
 
-_lines = msgspec.json.Encoder().encode_lines
 _pack = msgspec.msgpack.Encoder().encode
 _open_pack = msgspec.msgpack.Decoder(dict[str, msgspec.Raw]).decode
 _unpack = msgspec.msgpack.Decoder(Trace).decode
@@ -51,21 +49,22 @@ class Census:
                 ours.setdefault(key, set()).update(values)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Part:
-    # As JSON Lines, and the fields that any of them has. Most have few, and even a column of nulls costs.
-    requests: list[bytes] = field(default_factory=list)
-    filled: set[str] = field(default_factory=set)
+    size: int
+    # The requests, as packed columns.
+    requests: bytes
     # The traces themselves, in case the rest of one turns up elsewhere: their ids, and all of them packed.
-    packs: list[tuple[list[str], bytes]] = field(default_factory=list)
-    census: Census = field(default_factory=Census)
+    packs: list[tuple[list[str], bytes]]
+    census: Census
 
-    def add_requests(self, traces: dict[str, Trace], reading: Reading) -> None:
-        requests = [each for trace_id, trace in traces.items() for each in find_requests(trace_id, trace, reading)]
-        self.requests.append(_lines(requests))
-        for name in set(Request.__struct_fields__) - self.filled:
-            if countOf(map(attrgetter(name), requests), None) < len(requests):
-                self.filled.add(name)
+    @classmethod
+    def of(cls, requests: list[Request], packs: list[tuple[list[str], bytes]], census: Census) -> "Part":
+        return cls(len(requests), _pack(as_columns(requests)), packs, census)
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        return msgspec.msgpack.decode(self.requests, type=dict[str, Column])
 
 
 def feed(export: Export, sink: Sink) -> Iterator[int]:
@@ -83,27 +82,32 @@ def feed(export: Export, sink: Sink) -> Iterator[int]:
 class _Scan:
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
-        self._collector, self._part = Collector(reading), Part()
         self._document_rows: list[Span] = []
-        self.sink = Sink(self._take, self._take_otlp, lambda place: self._part.census.cut_off.append(place))
+        self.sink = Sink(self._take, self._take_otlp, lambda place: self._census.cut_off.append(place))
+        self._start_part()
+
+    def _start_part(self) -> None:
+        self._collector, self._census = Collector(self._reading), Census()
+        self._requests: list[Request] = []
+        self._packs: list[tuple[list[str], bytes]] = []
 
     def _take(self, value: Any) -> None:
         if isinstance(value, Span):
             self._collector.add([value])
             return
         if sdk.is_sdk_span(value):
-            self._part.census.containers.add("SDK spans")
+            self._census.containers.add("SDK spans")
             self._collector.add([sdk.from_sdk(value)])
             return
         for container, record in find_records(value):
-            self._part.census.containers.add(container.name)
+            self._census.containers.add(container.name)
             if container.read is phoenix.read_document_row:
                 self._document_rows += container.read(record)
             else:
                 self._collector.add(container.read(record))
 
     def _take_otlp(self, spans: Iterable[Span]) -> None:
-        self._part.census.containers.add("OTLP")
+        self._census.containers.add("OTLP")
         self._collector.add(spans)
 
     def end_export(self) -> None:
@@ -111,9 +115,10 @@ class _Scan:
         self._document_rows = []
 
     def _settle(self, traces: dict[str, Trace]) -> None:
-        self._part.census.spans += sum(map(len, traces.values()))
-        self._part.packs.append((list(traces), _pack(traces)))
-        self._part.add_requests(traces, self._reading)
+        self._census.spans += sum(map(len, traces.values()))
+        self._packs.append((list(traces), _pack(traces)))
+        for trace_id, trace in traces.items():
+            self._requests += find_requests(trace_id, trace, self._reading)
 
     def settle_rooted(self) -> None:
         """A root usually comes last. Its trace is settled at once, while it is still in the cache."""
@@ -123,9 +128,9 @@ class _Scan:
 
     def cut_part(self) -> Part:
         self._settle(self._collector.traces)
-        collector, part = self._collector, self._part
-        self._collector, self._part = Collector(self._reading), Part()
-        part.census.fields, part.census.names = dict(collector.picker.fields), collector.names
+        self._census.fields, self._census.names = dict(self._collector.picker.fields), self._collector.names
+        part = Part.of(self._requests, self._packs, self._census)
+        self._start_part()
         return part
 
 
@@ -164,17 +169,12 @@ class Merge:
 
     def rejoin(self) -> Part:
         """The true requests of the split traces."""
-        part, opened = Part(), cache(_open_pack)
-        joined: dict[str, Trace] = {}
+        requests, opened = [], cache(_open_pack)
         for trace_id, packs in self._split.items():
             whole: Trace = {}
             for copy in (_unpack(opened(pack)[trace_id]) for pack in packs):
                 self.census.spans -= len(whole.keys() & copy.keys())
                 for span_id, node in copy.items():
                     add_node(whole, span_id, node)
-            joined[trace_id] = whole
-            if len(joined) == _AT_ONCE:
-                part.add_requests(joined, self._reading)
-                joined.clear()
-        part.add_requests(joined, self._reading)
-        return part
+            requests += find_requests(trace_id, whole, self._reading)
+        return Part.of(requests, [], Census())

@@ -1,7 +1,7 @@
 """A span, in one shape whatever file it came from."""
 
 from base64 import b64decode
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -36,7 +36,7 @@ class Span(Struct, gc=False):
     # Phoenix numbers the documents that survive from 0, and does not say that any were dropped.
     hides_losses: bool = False
     # Spans with equal outlines have the same name and attribute keys. None where the container cannot tell.
-    outline: Hashable = None
+    outline: Any = None
 
     def get(self, key: str) -> Any:
         return self.attributes.get(key)

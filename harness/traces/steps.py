@@ -1,5 +1,7 @@
 """What is kept of a trace until all of its spans are known."""
 
+import re
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -10,7 +12,22 @@ from harness.traces.documents import Ranking
 Role = Literal["store", "retriever", "joiner", "reranker"]
 
 
-class Step(Struct, array_like=True, gc=False):
+_RERANKS = re.compile(r"(?i)re[-_ ]?rank|ranker|cross[-_ ]?encod|postprocess_nodes")
+_JOINS = re.compile(r"(?i)join|fusion|(?<![a-z])(fuse|rrf|merge|dedup)")
+
+
+@lru_cache(maxsize=4096)
+def role_by_name(name: str) -> Role | None:
+    """Few tools have a kind for rerankers, and none for joiners."""
+    return "reranker" if _RERANKS.search(name) else "joiner" if _JOINS.search(name) else None
+
+
+def is_named_as_a_stage(name: str) -> bool:
+    """Whether the name alone shows that the span works on documents. `merge_answers` does not."""
+    return role_by_name(name) == "reranker" or "DocumentJoiner" in name
+
+
+class Step(Struct, array_like=True, omit_defaults=True, gc=False):
     """A span that produces a ranked list."""
 
     role: Role
@@ -28,6 +45,8 @@ class Step(Struct, array_like=True, gc=False):
     caveat: str | None = None
     # The kind of failure. Its message may hold the query, so it is left out.
     error: str | None = None
+    # True where the span's kind does not say that it is a step, but only its name and content.
+    is_guess: bool = False
     name: str = ""
     service: str | None = None
 
@@ -36,17 +55,17 @@ class Step(Struct, array_like=True, gc=False):
         return self.ranking is not None and None not in self.ranking.ids
 
 
-class Node(Struct, array_like=True, gc=False):
+class Node(Struct, array_like=True, omit_defaults=True, gc=False):
     parent_id: str
     start: int
     end: int
     # In lower case: llm, tool, agent, embedding... `unrecorded` is a reranker that gives no list.
-    kind: str
-    # The attributes that the user asked about.
-    tags: dict[str, str] | None
-    step: Step | None
+    kind: str = ""
     # The input of a span that is no step, in case a step lacks its query.
     asked: str | None = None
+    step: Step | None = None
+    # The attributes that the user asked about.
+    tags: dict[str, str] | None = None
 
 
 # By span id.

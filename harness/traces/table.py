@@ -7,6 +7,7 @@ import polars as pl
 from harness.errors import InputError, Notice
 from harness.phrases import brief, count, some
 from harness.traces.causes import explain
+from harness.traces.columns import Column
 from harness.traces.reading import BUILT_IN, PERIODS, Reading
 from harness.traces.scan import Census, Merge, Part
 from harness.traffic import REQUESTS, tag_column
@@ -18,8 +19,22 @@ _AS_WRITTEN = {name: dtype for name, dtype in REQUESTS.items() if name not in {"
 
 
 def _read(part: Part) -> pl.DataFrame:
-    schema = {name: dtype for name, dtype in _AS_WRITTEN.items() if name in part.filled or name == "trace_id"}
-    return pl.read_ndjson(b"".join(part.requests), schema=schema) if part.filled else pl.DataFrame(schema=schema)
+    columns = [_series(name, column, part.size) for name, column in part.columns.items()]
+    return pl.DataFrame(columns or [pl.Series("trace_id", dtype=pl.String)])
+
+
+def _series(name: str, column: Column, size: int) -> pl.Series:
+    dtype = _AS_WRITTEN[name]
+    if not isinstance(dtype, pl.List):
+        values = pl.Series(name, column.values, dtype)
+        return values if len(values) == size else values.new_from_index(0, size)
+    items, length = pl.Series(column.values, dtype=dtype.inner).implode(), pl.col("length")
+    lists = pl.when(length.is_not_null()).then(
+        pl.lit(items).first().list.slice(length.cum_sum() - length, length)
+    )
+    return (
+        pl.DataFrame({"length": column.lengths}, {"length": pl.Int64}).select(lists.alias(name)).to_series()
+    )
 
 
 def tabulate(parts: Iterable[Part], reading: Reading) -> tuple[pl.DataFrame, Census]:
@@ -27,7 +42,18 @@ def tabulate(parts: Iterable[Part], reading: Reading) -> tuple[pl.DataFrame, Cen
     rows = pl.concat((_read(merge.add(part)) for part in parts), how="diagonal")
     rows = rows.filter(~pl.col("trace_id").is_in(pl.Series(merge.split_traces, dtype=pl.String).implode()))
     rows = pl.concat([rows, _read(merge.rejoin())], how="diagonal", rechunk=True)
-    rows = rows.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in _AS_WRITTEN.items() if name not in rows)
+    rows = rows.with_columns(
+        pl.lit(None, dtype).alias(name) for name, dtype in _AS_WRITTEN.items() if name not in rows
+    )
+    if (
+        rows["span"].unique().str.contains(" ").any()
+    ):  # A span may be named after its query, which is private.
+        is_named_so = pl.col("span").str.contains(pl.col("query"), literal=True) & pl.col(
+            "span"
+        ).str.contains(" ")
+        rows = rows.with_columns(
+            span=pl.when(is_named_so).then(pl.lit("(named after its query)")).otherwise("span")
+        )
     time = pl.from_epoch("start", "ns")
     tags = {
         name: pl.col("tags").list.get(place, null_on_oob=True)
@@ -67,7 +93,6 @@ def _explained(rows: pl.DataFrame) -> pl.DataFrame:
         dict.fromkeys([*causes.columns, "problem", "remedy"], pl.String),
         orient="row",
     )
-    rows = rows.with_columns(pl.col("status").fill_null("ok"))
     if words.is_empty():
         return rows.with_columns(pl.lit(None, pl.String).alias(name) for name in ("problem", "remedy"))
     return rows.join(words, on=causes.columns, how="left", maintain_order="left")

@@ -37,7 +37,9 @@ class TagFinder:
         self._names = [(name.removeprefix("metadata."), tag) for name, tag in self._names]
         self._spellings = [(prefix + name, tag) for prefix in ("", *PREFIXES) for name, tag in self._names]
         self._keys = frozenset(["metadata", *(key for key, _ in self._spellings)])
-        self._mentioned = re.compile("|".join(re.escape(name.partition(".")[0]) for name, _ in self._names)).search
+        self._mentioned = re.compile(
+            "|".join(re.escape(name.partition(".")[0]) for name, _ in self._names)
+        ).search
 
     def may_be_in(self, keys: Iterable[str]) -> bool:
         return not self._keys.isdisjoint(keys)
@@ -52,7 +54,9 @@ class TagFinder:
         if has_metadata and self._mentioned(str(metadata := span.get("metadata"))):
             found += [(tag, follow(metadata, name)) for name, tag in reversed(self._names)]
         if len(span.attributes.keys() & self._keys) > has_metadata:
-            found += [(tag, span.get(key)) for key, tag in reversed(self._spellings) if key in span.attributes]
+            found += [
+                (tag, span.get(key)) for key, tag in reversed(self._spellings) if key in span.attributes
+            ]
         if not found:
             return inherited
         # MLflow and Langfuse store text as JSON, in quotes.

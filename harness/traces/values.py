@@ -54,13 +54,12 @@ def unpacked(value: Any) -> Any:
 
 def follow(value: Any, path: str) -> Any:
     """The value at a dotted path. A key may have dots itself, and an object on the way may be text."""
-    value = unpacked(value)
-    if type(value) is not dict:
-        return None
-    if path in value:
-        return value[path]
-    step, _, rest = path.partition(".")
-    return follow(value.get(step), rest) if rest else None
+    while type(value) is dict or type(value := unpacked(value)) is dict:
+        if path in value:
+            return value[path]
+        step, _, path = path.partition(".")
+        value = value.get(step)
+    return None
 
 
 def flattened(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -81,9 +80,10 @@ def as_text(value: Any) -> str | None:
     return str(value).lower() if isinstance(value, int) else None
 
 
-def are_texts(values: list[Any]) -> bool:
-    """Whether none needs `as_text`, but for white space around it."""
+def all_texts(values: list[Any]) -> list[str] | None:
+    """`as_text` for each, if each is plain text."""
     try:
-        return REDACTED not in "".join(values) and "" not in values
+        texts = list(map(str.strip, values))
     except TypeError:
-        return False
+        return None
+    return texts if all(texts) and REDACTED not in texts else None

@@ -56,7 +56,9 @@ class _Workers:
         self._stop = weakref.finalize(self, stack.close)
         # Libraries start threads that Python does not know of.
         may_fork = sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1  # noqa: PTH208
-        self._outputs = [stack.enter_context((_forked if may_fork else _spawned)(share, reading)) for share in shares]
+        self._outputs = [
+            stack.enter_context((_forked if may_fork else _spawned)(share, reading)) for share in shares
+        ]
 
     def __iter__(self) -> Iterator[Part]:
         """The workers take turns, so the order never depends on their speed."""
@@ -101,7 +103,13 @@ def _spawned(share: list[Piece], reading: Reading) -> Iterator[IO[bytes]]:
     with tempfile.TemporaryFile() as job:
         pickle.dump((share, reading), job)
         job.seek(0)
-        process = subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=job, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment)
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=job,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=environment,
+        )
     with process:
         try:
             assert process.stdout
@@ -132,7 +140,9 @@ def _work(share: list[Piece], reading: Reading, descriptor: int) -> NoReturn:
             for part in chain(scan(share, reading), [None]):
                 outbox.put(pickle.dumps(part))
         except Exception as error:
-            outbox.put(pickle.dumps(error if isinstance(error, InputError) else RuntimeError(traceback.format_exc())))
+            outbox.put(
+                pickle.dumps(error if isinstance(error, InputError) else RuntimeError(traceback.format_exc()))
+            )
         outbox.put(b"")
         sender.join()
     finally:

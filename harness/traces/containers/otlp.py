@@ -1,7 +1,7 @@
 """OTLP, as JSON and as protobuf. Most of an export is text that no score needs, so values stay encoded."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
@@ -41,6 +41,10 @@ class _Value(_Json):
     kvlist_value: _Pairs | None = None
 
 
+class _Text(_Json):
+    string_value: Any = None
+
+
 class _Named(_Json):
     """An event, a scope or a resource."""
 
@@ -53,18 +57,42 @@ class _Status(_Json):
     message: str = ""
 
 
-class _Span(_Json):
+_CAMEL_CASE = {
+    **{"trace_id": "traceId", "span_id": "spanId", "parent_id": "parentSpanId"},
+    **{"start": "startTimeUnixNano", "end": "endTimeUnixNano", "pairs": "attributes", "attributes": "places"},
+    **{"dropped_attributes": "droppedAttributesCount", "dropped_events": "droppedEventsCount"},
+}
+
+
+class _Span(Span, rename=_CAMEL_CASE):
+    """`attributes` only gives each key's place in `pairs`, so spans with one outline share it."""
+
     trace_id: str
     span_id: str
-    parent_span_id: str = ""
+    parent_id: str = ""
     name: str = ""
-    start_time_unix_nano: int = 0
-    end_time_unix_nano: int = 0
-    attributes: list[_Pair] = []
-    dropped_attributes_count: int = 0
+    start: int = 0
+    end: int = 0
+    attributes: Any = None
+    resource: Any = None
+    dropped_attributes: int = 0
     events: Raw = Raw(b"[]")
-    dropped_events_count: int = 0
+    dropped_events: int = 0
+    pairs: Sequence[_Pair] = ()
     status: _Status | None = None
+
+    def get(self, key: str) -> Any:
+        if key not in self.attributes:
+            return None
+        raw = self.pairs[self.attributes[key]].value
+        return _text(raw).string_value or _plain(raw)
+
+    def get_all(self, keys: Iterable[str]) -> list[Any]:
+        pairs, places = self.pairs, self.attributes
+        return [_text(raw := pairs[places[key]].value).string_value or _plain(raw) for key in keys]
+
+    def list_events(self) -> list[Event]:
+        return [(event.name, _decoded(event.attributes)) for event in _events(self.events)]
 
 
 class _ScopeSpans(_Json):
@@ -83,6 +111,7 @@ class _Batch(_Json):
 
 _batches = msgspec.json.Decoder(_Batch, strict=False).decode_lines
 _value = msgspec.json.Decoder(_Value, strict=False).decode
+_text = msgspec.json.Decoder(_Text).decode
 _events = msgspec.json.Decoder(list[_Named]).decode
 
 
@@ -100,25 +129,6 @@ def _plain(raw: Raw) -> Any:
 
 def _decoded(pairs: list[_Pair]) -> Attributes:
     return {pair.key: _plain(pair.value) for pair in pairs}
-
-
-class _JsonSpan(Span):
-    """`attributes` only gives each key's place in `pairs`, so spans with one outline share it."""
-
-    pairs: list[_Pair] = []
-
-    def get(self, key: str) -> Any:
-        if key not in self.attributes:
-            return None
-        raw = self.pairs[self.attributes[key]].value
-        return _value(raw).string_value or _plain(raw)
-
-    def get_all(self, keys: Iterable[str]) -> list[Any]:
-        pairs, places = self.pairs, self.attributes
-        return [_value(raw := pairs[places[key]].value).string_value or _plain(raw) for key in keys]
-
-    def list_events(self) -> list[Event]:
-        return [(event.name, _decoded(event.attributes)) for event in _events(self.events)]
 
 
 @dataclass(eq=False, slots=True)
@@ -140,32 +150,20 @@ def read_json(data: bytes | memoryview) -> Iterator[Span]:
             resource = _decoded(origin.resource.attributes) if origin.resource else {}
             for group in origin.scope_spans:
                 scope = group.scope.name if group.scope else ""
-                for span in group.spans:
-                    keys, outline = [pair.key for pair in span.attributes], latest.get(span.name)
+                group.spans.reverse()
+                while group.spans:
+                    span = group.spans.pop()  # So it is freed while it is still in the cache.
+                    keys, outline = [pair.key for pair in span.pairs], latest.get(span.name)
                     if outline is None or outline.keys != keys:
                         outline = latest[span.name] = _outline(span.name, tuple(keys))
-                    trace_id, status = span.trace_id, span.status
-                    if len(trace_id) != 32 or trace_id.lower() != trace_id:
-                        trace_id, span.span_id = as_hex(trace_id), as_hex(span.span_id)
-                        span.parent_span_id = as_hex(span.parent_span_id)
-                    yield _JsonSpan(
-                        trace_id,
-                        span.span_id,
-                        span.parent_span_id,
-                        span.name,
-                        span.start_time_unix_nano,
-                        span.end_time_unix_nano,
-                        outline.places,
-                        status.message if status and status.code in _FAILED else None,
-                        resource,
-                        scope,
-                        span.dropped_attributes_count,
-                        span.events,
-                        span.dropped_events_count,
-                        False,
-                        outline,
-                        span.attributes,
-                    )
+                    span.outline, span.attributes = outline, outline.places
+                    span.resource, span.scope = resource, scope
+                    if span.status and span.status.code in _FAILED:
+                        span.error = span.status.message
+                    if len(span.trace_id) != 32 or span.trace_id.lower() != span.trace_id:
+                        span.trace_id, span.span_id = as_hex(span.trace_id), as_hex(span.span_id)
+                        span.parent_id = as_hex(span.parent_id)
+                    yield span
 
 
 @container("OTLP", "resourceSpans")

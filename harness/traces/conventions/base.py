@@ -1,8 +1,6 @@
 """What most conventions share: one attribute each for a span's kind, its input and its output."""
 
-import re
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -10,22 +8,14 @@ import msgspec
 from harness.traces.documents import Picker, Ranking, find_documents
 from harness.traces.queries import as_count, find_query, find_top_k
 from harness.traces.spans import Span
-from harness.traces.steps import Node, Role, Step
+from harness.traces.steps import Node, Role, Step, is_named_as_a_stage, role_by_name
 from harness.traces.values import REDACTED, unpacked
 
-# Fills in a node and returns True, or leaves it and returns False.
-Shortcut = Callable[[Span, Node], bool]
+# It returns None for a span that needs the long way after all.
+Shortcut = Callable[[Span], Node | None]
 
 # A longer input is a prompt or a history, not a query.
 _LONGEST_QUERY = 2000
-_RERANKS = re.compile(r"(?i)re[-_ ]?rank|ranker|cross[-_ ]?encod|postprocess_nodes")
-_JOINS = re.compile(r"(?i)join|fusion|(?<![a-z])(fuse|rrf|merge|dedup)")
-
-
-@lru_cache(maxsize=4096)
-def role_by_name(name: str) -> Role | None:
-    """Few tools have a kind for rerankers, and none for joiners."""
-    return "reranker" if _RERANKS.search(name) else "joiner" if _JOINS.search(name) else None
 
 
 class Convention:
@@ -36,6 +26,8 @@ class Convention:
     marker_decides = True
     input = ""
     output = ""
+    # Where an embedding span has its text, if not in its input.
+    embedded = ""
     top_k: tuple[str, ...] = ()
     # The tool's words for a kind, where they are not ours.
     kinds: dict[str, str] = {}  # noqa: RUF012
@@ -67,16 +59,22 @@ class Convention:
         if kind in {"llm", "embedding"} or not self.may_be_a_stage(span.name):
             return None
         step = self.read(span, role_by_name(span.name) or "reranker", picker)
+        step.is_guess = True
         if step.ranking is None:
             is_lost = step.loss or span.error is not None or self.value(span, self.output) == REDACTED
-            return step if is_lost and re.search("(?i)rank|joiner", span.name) else None
-        # A list could be of anything, unless documents went in or its items have ids.
-        return step if step.inputs or (role_by_name(span.name) and (all(step.ranking.keys) or "rank" in span.name.lower())) else None
+            return step if is_lost and is_named_as_a_stage(span.name) else None
+        return step if all(step.ranking.keys) or is_named_as_a_stage(span.name) else None
 
     def asked(self, span: Span, kind: str) -> str | None:
         """The input of a span that is no step, if it could be a query."""
-        given = None if kind == "llm" else span.get(self.input)
-        text = given if given is None or type(given) is str else msgspec.json.encode(given, enc_hook=str).decode()
+        if kind == "llm":
+            return None
+        given = (kind == "embedding" and span.get(self.embedded)) or span.get(self.input)
+        text = (
+            given
+            if given is None or type(given) is str
+            else msgspec.json.encode(given, enc_hook=str).decode()
+        )
         return text if text and len(text) <= _LONGEST_QUERY else None
 
     def shortcut(self, span: Span, kind: str, picker: Picker) -> Shortcut | None:
@@ -84,11 +82,9 @@ class Convention:
         if kind in {"retriever", "reranker"} or self.may_be_a_stage(span.name):
             return None
 
-        def pass_by(span: Span, node: Node) -> bool:
-            node.kind, node.asked = kind, None if kind == "llm" else self.asked(span, kind)
-            return True
-
-        return pass_by
+        if kind == "llm":
+            return lambda span: Node(span.parent_id, span.start, span.end, kind)
+        return lambda span: Node(span.parent_id, span.start, span.end, kind, self.asked(span, kind))
 
     def read(self, span: Span, role: Role, picker: Picker) -> Step:
         step = self.read_input(span, role, picker)
@@ -117,7 +113,7 @@ class Convention:
 
 def _given_documents(given: dict[str, Any], picker: Picker) -> Ranking | None:
     arguments = given["kwargs"] if type(given.get("kwargs")) is dict else given
-    for key in ("documents", "nodes", "docs", "candidates"):
+    for key in ("documents", "nodes", "docs", "candidates", "retrieved_documents"):
         if type(listed := arguments.get(key)) is list:
             # A joiner is given a list of lists.
             if all(type(each) is list for each in listed):

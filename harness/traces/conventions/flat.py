@@ -9,13 +9,13 @@ from functools import lru_cache
 
 from harness.traces.documents import Picker, Ranking
 from harness.traces.spans import Span
-from harness.traces.values import are_texts
+from harness.traces.values import all_texts
 
 # A list has to be about this long to overflow the default limit.
 _OVERFLOWS_FROM = 25
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Layout:
     # For each document, the attribute of each of its fields.
     documents: list[dict[str, str]]
@@ -59,16 +59,20 @@ def read_flat(
         (span.hides_losses or span.dropped_attributes) and _seems_cut(span, layout, has_query)
     ):
         return None, "attribute-limit"
-    if layout.id_keys and picker.own_ids_suffice:
-        ids = span.get_all(layout.id_keys)
-        if are_texts(ids):
-            return Ranking(ids), None
-    wanted = [
-        {name: key for name, key in fields.items() if picker.wants(name)} for fields in layout.documents
+    if layout.id_keys and picker.own_ids_suffice and (ids := all_texts(span.get_all(layout.id_keys))):
+        return Ranking(ids), None
+    names, keys = _wanted(layout, picker)
+    values = iter(span.get_all(keys))
+    return picker.rank([dict(zip(fields, values, strict=False)) for fields in names]), None
+
+
+@lru_cache(maxsize=64)
+def _wanted(layout: _Layout, picker: Picker) -> tuple[list[list[str]], list[str]]:
+    """The fields to read of each document, and all of their attributes in that order."""
+    names = [list(filter(picker.wants, fields)) for fields in layout.documents]
+    return names, [
+        fields[name] for fields, wanted in zip(layout.documents, names, strict=True) for name in wanted
     ]
-    return picker.rank(
-        [dict(zip(fields, span.get_all(fields.values()), strict=True)) for fields in wanted]
-    ), None
 
 
 def _seems_cut(span: Span, layout: _Layout, has_query: bool) -> bool:

@@ -1,22 +1,19 @@
 """OpenInference, as its LangChain, LlamaIndex and Haystack instrumentors and hand-made spans use it."""
 
-from typing import Any
-
 from harness.traces.containers.phoenix import DOCUMENT_ROWS
-from harness.traces.conventions.base import Convention, Shortcut, role_by_name
+from harness.traces.conventions.base import Convention, Shortcut
 from harness.traces.conventions.flat import read_flat, whole_id_keys
 from harness.traces.documents import Picker, Ranking, find_documents
 from harness.traces.queries import find_query
 from harness.traces.spans import Span
-from harness.traces.steps import Node, Role, Step
-from harness.traces.values import are_texts, as_text
-
-_EMBEDDED = "embedding.embeddings.{}.embedding.text"
+from harness.traces.steps import Node, Role, Step, role_by_name
+from harness.traces.values import all_texts
 
 
 class OpenInference(Convention):
     name = "OpenInference"
     marker, input, output = "openinference.span.kind", "input.value", "output.value"
+    embedded = "embedding.embeddings.0.embedding.text"
     top_k = ("reranker.top_k", "retrieval.top_k")
     record_input = "Unset OPENINFERENCE_HIDE_INPUTS, or record the query in input.value."
     record_output = "Unset OPENINFERENCE_HIDE_OUTPUTS, or record the list in retrieval.documents."
@@ -26,25 +23,22 @@ class OpenInference(Convention):
         is_component = name.endswith((".run", ".run_async")) and "Pipeline" not in name
         return is_component or super().may_be_a_stage(name)
 
-    def asked(self, span: Span, kind: str) -> str | None:
-        if kind == "embedding" and _EMBEDDED.format(1) not in span.attributes:
-            return as_text(span.get(_EMBEDDED.format(0))) or super().asked(span, kind)
-        return super().asked(span, kind)
-
     def shortcut(self, span: Span, kind: str, picker: Picker) -> Shortcut | None:
         """Most retrievers' spans need only their plain query and their ids."""
         id_keys = whole_id_keys(span, "retrieval.documents")
         is_plain = picker.own_ids_suffice and span.attributes.keys().isdisjoint((*self.top_k, DOCUMENT_ROWS))
-        if not (kind == "retriever" and id_keys and is_plain and self.input in span.attributes) or role_by_name(span.name):
+        if not (
+            kind == "retriever" and id_keys and is_plain and self.input in span.attributes
+        ) or role_by_name(span.name):
             return super().shortcut(span, kind, picker)
         keys, name = [*id_keys, self.input], self.name
 
-        def read(span: Span, node: Node) -> bool:
-            values = span.get_all(keys)
-            if span.dropped_attributes or span.hides_losses or not are_texts(values) or not values[-1][0].isalnum():
-                return False
-            node.step = Step("retriever", name, values.pop(), Ranking(values))
-            return True
+        def read(span: Span) -> Node | None:
+            values = all_texts(span.get_all(keys))
+            if span.dropped_attributes or span.hides_losses or not values or not values[-1][0].isalnum():
+                return None
+            step = Step("retriever", name, values.pop(), Ranking(values))
+            return Node(span.parent_id, span.start, span.end, "", None, step)
 
         return read
 

@@ -27,7 +27,13 @@ class _JsonEncoded(Convention):
 
     def asked(self, span: Span, kind: str) -> str | None:
         text = super().asked(span, kind)
-        return str(self.value(span, self.input)) if text and text.startswith('"') else None if text == "null" else text
+        return (
+            str(self.value(span, self.input))
+            if text and text.startswith('"')
+            else None
+            if text == "null"
+            else text
+        )
 
 
 class GenAI(Convention):
@@ -90,12 +96,17 @@ class OpenLLMetry(_JsonEncoded):
             return kind
         if span.name.endswith(("Retriever.task", "Retriever.workflow")):
             return "retriever"
-        if str(span.get(self.input)).startswith('{"str_or_query_bundle"') and str(span.get(self.output))[:1] == "[":
+        if (
+            str(span.get(self.input)).startswith('{"str_or_query_bundle"')
+            and str(span.get(self.output))[:1] == "["
+        ):
             return "retriever"
         return str(span.get("traceloop.span.kind"))
 
     def may_be_a_stage(self, name: str) -> bool:
-        return bool(re.search(r"(processor|Reorder|Filter|Optimizer)\.task$", name)) or super().may_be_a_stage(name)
+        return bool(
+            re.search(r"(processor|Reorder|Filter|Optimizer)\.task$", name)
+        ) or super().may_be_a_stage(name)
 
 
 class VectorStore(Convention):
