@@ -17,6 +17,11 @@ class InputError(ValueError):
         return f"{text}\nhint: {self.hint}" if self.hint else text
 
 
+def newer_format(what: str, found: int, known: int, place: str) -> InputError:
+    message = f"{what} has format {found}, and the newest known here is {known}"
+    return InputError(message, place=place, hint="Upgrade retrieval-harness.")
+
+
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C, with a message that says what was kept."""
 

@@ -105,6 +105,7 @@ LABEL_FILES = {
         {"qid": "q2", "relevant": "NA"},
     ],
     "indexed.csv": ",query_id,doc_id\n0,q1,a\n1,q1,007\n2,q2,NA\n",
+    "quoted-lines.tsv": 'query_id\tnote\tdoc_id\nq1\t"one\ttwo\nthree"\ta\nq1\t\t007\nq2\t\tNA\n',
     "stray-quote.csv": 'query_id,query,doc_id\nq1,a 5" disk,a\nq2,a 3" disk,NA\nq1,a 5" disk,007\n',
     "unquoted.tsv": 'query_id\tquery\tdoc_id\nq1\t"why" not\ta\nq1\t\t007\nq2\t"how\tNA\n',
     "cells.csv": "query_id,relevant_docs\nq1,a;007\nq2,NA\n",

@@ -62,7 +62,7 @@ def read_delimited(source: Source, header: Header) -> Table:
     rows = None if header.separator == " " else _parse_regular(data, names, header, source)
     if rows is None:
         rows = _parse_irregular(source.decode(data, header.line + 1), names, header, source)
-    if header.separator == "\t" and b'"' in data and _swallowed_rows(rows):
+    if header.separator == "\t" and b'"' in data and _swallowed_rows(rows, data, names):
         rows = _parse_irregular(source.decode(data), names, header, source, quotes=False)
     table = Table(_without_filler(rows, header), source.origin)
     if is_named(names[0], QUERY_ID) and not (hashed := table.rows[names[0]].str.starts_with("#")).all():
@@ -74,11 +74,12 @@ def read_delimited(source: Source, header: Header) -> Table:
     return table
 
 
-def _swallowed_rows(rows: pl.DataFrame) -> bool:
-    """In TSV written with no quoting, two chance quotes can pass for one long cell."""
-    return bool(
-        rows.select(pl.any_horizontal(pl.col(pl.String).str.contains(r"(?s)\n.*\t|\t.*\n")).any()).item()
-    )
+def _swallowed_rows(rows: pl.DataFrame, data: bytes, names: list[str]) -> bool:
+    """In TSV written with no quoting, two chance quotes can pass for one long cell of whole rows."""
+    spans_rows = pl.any_horizontal(pl.col(pl.String).str.contains(r"(?s)\n.*\t|\t.*\n"))
+    if not rows.select(spans_rows.any()).item():
+        return False
+    return all(line.count(b"\t") == len(names) - 1 for line in data.split(b"\n") if line.strip())
 
 
 def _parse_regular(data: bytes, names: list[str], header: Header, source: Source) -> pl.DataFrame | None:

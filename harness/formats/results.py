@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from harness.errors import newer_format
 from harness.formats import answers, detect, records, trec
 from harness.formats.detect import Keyed, RecordBlocks
 from harness.formats.lists import SHAPE, BadResult, id_column
@@ -127,13 +128,10 @@ def _from_lists(block: Records, names: Sequence[str], id_field: str | None) -> B
         raise block.origin.error(f"no query_id among {some(keys, 12)}", block.numbers[0], hint=NAME_THE_QUERY)
     table = block.table(key for key in keys if is_named(key, about_query))
     if "schema" in keys and table.rows["schema"].dtype.is_integer():
-        table.refuse(
-            table.rows["schema"] > SCHEMA,
-            lambda row: (
-                f"this run was saved in format {row['schema']}, and the newest known here is {SCHEMA}"
-            ),
-            "Upgrade retrieval-harness.",
-        )
+        for line, schema in (
+            table.rows.filter(pl.col("schema") > SCHEMA).select(LINE, "schema").head(1).iter_rows()
+        ):
+            raise newer_format("this saved run", schema, SCHEMA, block.origin.place(line))
     key = Table(pl.DataFrame(schema=keys), block.origin).find(names)
     if "schema" in keys and id_field in block.values("id_field")[:1]:  # Its ids were taken from there.
         id_field = None

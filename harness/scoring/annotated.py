@@ -1,11 +1,13 @@
 """Relevance annotations as labels. They judge only what was retrieved, and not what was missed."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import polars as pl
 
-from harness.errors import InputError
+from harness.errors import InputError, Notice
 from harness.labels import Labels
+from harness.phrases import count
 from harness.scoring.each_request import results_of
 from harness.scoring.matching import normalised
 from harness.scoring.measures import Measure
@@ -85,3 +87,9 @@ def check_grades(labels: Labels) -> None:
             "some annotations have a score between 0 and 1, which could be relevant or not",
             hint="Pass --min-grade with the lowest score that is relevant, such as 0.5.",
         )
+
+
+def review(requests: pl.DataFrame) -> Iterator[Notice]:
+    yield Notice("annotations", "Annotations judge only what was retrieved: recall and NDCG are undefined.")
+    if partly := int(requests["grades"].list.contains(None).sum()):
+        yield Notice("partly-annotated", f"Unannotated results score 0 in {count(partly, 'request')}.")

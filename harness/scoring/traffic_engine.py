@@ -43,17 +43,7 @@ def score_annotated(traffic: Traffic, settings: Settings, *, has_min_grade: bool
     settings = replace(settings, no_relevant="zero")  # A list with nothing relevant in it is a miss.
     each = EachRequest(traffic.name, scorable, annotated.labels_by_request(scorable, labels), settings)
     scores = replace(each.scores, rows=each.scores.rows.with_columns(status=pl.lit("ok", STATUS)))
-    told = [
-        Notice("annotations", "Annotations judge only what was retrieved, so recall and NDCG are undefined.")
-    ]
-    if partly := int(scorable["grades"].list.contains(None).sum()):
-        told.append(
-            Notice(
-                "partly-annotated",
-                f"Unannotated results score 0 in {count(partly, 'request')}.",
-            )
-        )
-    return _by_query(traffic, requests, each, scores, labels, told)
+    return _by_query(traffic, requests, each, scores, labels, list(annotated.review(scorable)))
 
 
 def _scorable(requests: pl.DataFrame) -> pl.DataFrame:

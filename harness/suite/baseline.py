@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from harness.errors import InputError
+from harness.errors import InputError, newer_format
 from harness.formats.records import read_json_lines
 from harness.formats.results import BASELINE_KIND, from_memory
 from harness.formats.source import Source
@@ -137,11 +137,7 @@ def last_revision(source: Source) -> int:
 
 def _check_schema(schema: int, source: Source) -> None:
     if schema > SCHEMA:
-        raise source.origin.error(
-            f"the baseline has format {schema}, and the newest known here is {SCHEMA}",
-            1,
-            hint="Upgrade retrieval-harness.",
-        )
+        raise newer_format("the baseline", schema, SCHEMA, source.origin.place(1))
 
 
 def read_baseline(source: Source, accept: str) -> Baseline:

@@ -5,7 +5,7 @@ It is JSON Lines: the settings, then one sorted line for each query, so that git
 
 import msgspec
 
-from harness.errors import InputError
+from harness.errors import InputError, newer_format
 from harness.formats.output import write_whole
 from harness.formats.records import read_json_lines
 from harness.formats.source import Source
@@ -72,11 +72,7 @@ def read_entries(source: Source, suite: Suite) -> tuple[Entry, list[Entry]]:
             place=error.place if isinstance(error, InputError) else source.origin.name,
             hint=f"Restore it from version control, or write it again with `{suite.command('freeze')}`.",
         ) from None
-    raise source.origin.error(
-        f"the lock has format {schema}, and the newest known here is {SCHEMA}",
-        1,
-        hint="Upgrade retrieval-harness.",
-    )
+    raise newer_format("the lock", schema, SCHEMA, source.origin.place(1))
 
 
 def _changes(suite: Suite) -> list[str]:

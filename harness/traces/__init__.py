@@ -1,4 +1,4 @@
 """Reads trace exports: a container gives spans, a convention makes steps of them, and steps make requests.
 
-Worker processes import this package, so only `table.py` and `tables.py` may import Polars.
+Worker processes import this package, so only `table.py` and `frames.py` may import Polars.
 """

@@ -20,8 +20,11 @@ def _records(value: Any, most: int | None = None) -> Iterator[dict[str, Any]]:
     """GraphQL's spans, or single annotations, however deep they are wrapped. `most` is for each list."""
     if type(value) is dict and ("documentEvaluations" in value or not value.keys().isdisjoint(_POSITIONS)):
         yield value
-    elif type(value) is list or (type(value) is dict and len(value) <= _LARGEST_WRAPPER):
-        for each in value[:most] if type(value) is list else value.values():
+    elif type(value) is dict and len(value) <= _LARGEST_WRAPPER:
+        for each in value.values():
+            yield from _records(each, most)
+    elif type(value) is list:
+        for each in value[:most]:
             yield from _records(each, most)
 
 

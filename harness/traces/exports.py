@@ -139,7 +139,7 @@ def _sample(content: Any) -> Any:
 def _identify(source: Source) -> tuple[Piece | None, Any]:
     head = source.head
     if head.startswith(b"PAR1"):
-        from harness.traces.tables import parquet_columns
+        from harness.traces.frames import parquet_columns
 
         return Piece(source, "parquet"), dict.fromkeys(parquet_columns(source))
     if 0 < int.from_bytes(head[:4]) < LARGEST_MESSAGE and head[4:5] and head[4:5] in MESSAGE_STARTS:

@@ -242,7 +242,7 @@ def _csv(piece: Piece, sink: Sink) -> Iterator[int]:
 
 
 def _parquet(piece: Piece, sink: Sink) -> Iterator[int]:
-    from harness.traces.tables import parquet_rows
+    from harness.traces.frames import parquet_rows
 
     take_each(enumerate(parquet_rows(piece.source), 1), Origin(piece.source.origin.name, "row"), sink)
     yield piece.source.path.stat().st_size

@@ -71,7 +71,7 @@ def feed(export: Export, sink: Sink) -> Iterator[int]:
     if isinstance(export, Piece):
         yield from read_piece(export, sink)
     elif is_frame(export.content):
-        from harness.traces.tables import frame_rows
+        from harness.traces.frames import frame_rows
 
         take_each(enumerate(frame_rows(export.content)), Origin("spans", "row"), sink)
     else:
