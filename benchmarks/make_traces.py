@@ -1,7 +1,7 @@
-"""Writes a seeded OTLP JSON Lines export with its labels: make_traces.py FOLDER MEGABYTES [QUERIES]
+"""Writes a seeded OTLP JSON Lines export with its labels: make_traces.py FOLDER MEGABYTES SPANS_A_LINE
 
-Each trace is a chain, a retrieval of 8 documents with text, and an LLM call, laid out as the OpenInference
-LangChain instrumentor and the SDK's batch processor write them. Every request asks a labelled query.
+Each trace is a chain, a retrieval of 8 documents with text, and an LLM call, under the OpenInference
+convention. Every request asks a labelled query. The SDK's batch processor writes up to 512 spans a line.
 """
 
 import json
@@ -9,7 +9,7 @@ import random
 import sys
 from pathlib import Path
 
-DOCUMENTS, SPANS_A_LINE = 8, 512
+DOCUMENTS, QUERIES = 8, 2000
 rng = random.Random(0)
 WORDS = ["".join(rng.choices("etaoinshrdlu", k=rng.randint(2, 9))) for _ in range(5000)]
 
@@ -70,25 +70,25 @@ def trace(start: int, query: str, ids: list[str], passages: list[str]) -> list[d
     ]
 
 
-def main(folder: Path, megabytes: int, size: int) -> None:
+def main(folder: Path, megabytes: int, spans_a_line: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     passages = [text(rng.randint(50, 90)) for _ in range(2000)]
-    queries = [text(8) for _ in range(size)]
+    queries = [text(8) for _ in range(QUERIES)]
     pools = [[f"doc{rng.randrange(10**6)}#{part}" for part in range(20)] for _ in queries]
     resource = {"attributes": listed({"service.name": "support", "service.version": "1.4.0"})}
     spans, start = [], 1_798_761_600 * 10**9
     with (folder / "traces.jsonl").open("w") as file:
         while file.tell() < megabytes * 10**6:
-            while len(spans) < SPANS_A_LINE:
-                asked, start = rng.randrange(size), start + rng.randrange(10**10)
+            while len(spans) < spans_a_line:
+                asked, start = rng.randrange(QUERIES), start + rng.randrange(10**10)
                 spans += trace(start, queries[asked], rng.sample(pools[asked], DOCUMENTS), passages)
             scope = {
                 "scope": {"name": "openinference.instrumentation.langchain"},
-                "spans": spans[:SPANS_A_LINE],
+                "spans": spans[:spans_a_line],
             }
             batch = {"resourceSpans": [{"resource": resource, "scopeSpans": [scope]}]}
             file.write(json.dumps(batch, separators=(",", ":")) + "\n")
-            del spans[:SPANS_A_LINE]
+            del spans[:spans_a_line]
     (folder / "queries.tsv").write_text("".join(f"q{n}\t{query}\n" for n, query in enumerate(queries)))
     (folder / "qrels").write_text(
         "".join(f"q{n} 0 {doc_id} 1\n" for n, pool in enumerate(pools) for doc_id in pool[:3])
@@ -96,4 +96,4 @@ def main(folder: Path, megabytes: int, size: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]) if sys.argv[3:] else 2000)
+    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))

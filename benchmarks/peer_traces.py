@@ -17,4 +17,4 @@ with Path(sys.argv[1]).open() as file:
                     ]
                     if ids:
                         rankings.append(ids)
-print(len(rankings))
+print([len(rankings)])

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import sysconfig
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -81,9 +82,38 @@ def time_compare(queries: int, depth: int, rounds: int) -> str:
     return row(f"{queries:,} x {depth:,}", changes, ours, theirs)
 
 
-def header(peer: str) -> str:
+def time_traces(spans_a_line: int, rounds: int) -> str:
+    folder = HERE / "data" / f"traces-{spans_a_line}"
+    if not (folder / "qrels").exists():
+        subprocess.run(
+            [sys.executable, HERE / "make_traces.py", folder, "400", str(spans_a_line)], check=True
+        )
+    export = folder / "traces.jsonl"
+    labels = ["--labels", folder / "qrels", "--queries", folder / "queries.tsv"]
+    command = [HARNESS, "score", export, *labels, "--k", 8, "--format", "json"]
+    ours, theirs = side_by_side([command, [sys.executable, HERE / "peer_traces.py", export]], rounds)
+    ours.megabytes = peak_of_all_processes(command)
+    requests = json.loads(ours.output)["traffic"]["requests"]["ok"]
+    return row(f"{requests:,} x 8, {spans_a_line} spans a line", [requests], ours, theirs)
+
+
+def peak_of_all_processes(command: list[object]) -> float:
+    """Each one's own peak, added up. It is polled in a run of its own, as polling takes time. Linux only."""
+    peaks = {}
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as child:
+        while child.poll() is None:
+            with suppress(OSError, IndexError):
+                workers = Path(f"/proc/{child.pid}/task/{child.pid}/children").read_text().split()
+                for pid in (child.pid, *workers):
+                    status = Path(f"/proc/{pid}/status").read_text()
+                    peaks[pid] = int(status.split("VmHWM:")[1].split()[0]) * 1024
+            time.sleep(0.002)
+    return sum(peaks.values()) / 1e6
+
+
+def header(peer: str, size: str = "Queries x results") -> str:
     return (
-        f"\n| Queries x results | harness | {peer} | Speed-up | harness memory | {peer} memory |\n"
+        f"\n| {size} | harness | {peer} | Speed-up | harness memory | {peer} memory |\n"
         "|---|--:|--:|--:|--:|--:|"
     )
 
@@ -97,15 +127,7 @@ def row(name: str, figures: list[float], ours: Timing, theirs: Timing) -> str:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
-    rounds = parser.parse_args().rounds
-    for folder in (sysconfig.get_path("purelib"), Path(find_spec("harness").origin).parent):
-        compileall.compile_dir(folder, quiet=2)
-
-    versions = ", ".join(f"{name} {version(name)}" for name in ("polars", "pytrec-eval-terrier", "ranx"))
-    print(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}, {versions}; medians of {rounds}")
+def score_table(rounds: int) -> None:
     print(header("pytrec_eval"))
     for order in ("sorted", "shuffled"):
         for queries, depth in ((6_980, 1_000), (500_000, 10)):
@@ -115,9 +137,34 @@ def main() -> None:
     print(
         f"\n200 x 100: {ours.seconds:.2f} s, {ours.seconds / polars.seconds:.1f}x the time to import Polars"
     )
+
+
+def compare_table(rounds: int) -> None:
     print(header("ranx"))
     for depth in (10, 100):
         print(time_compare(7_000, depth, rounds), flush=True)
+
+
+def traces_table(rounds: int) -> None:
+    print(header("json.loads", "Requests x results"))
+    for spans_a_line in (512, 48):
+        print(time_traces(spans_a_line, rounds), flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only", choices=["score", "compare", "traces"])
+    options = parser.parse_args()
+    rounds = options.rounds
+    for folder in (sysconfig.get_path("purelib"), Path(find_spec("harness").origin).parent):
+        compileall.compile_dir(folder, quiet=2)
+
+    versions = ", ".join(f"{name} {version(name)}" for name in ("polars", "pytrec-eval-terrier", "ranx"))
+    print(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}, {versions}; medians of {rounds}")
+    for name, table in {"score": score_table, "compare": compare_table, "traces": traces_table}.items():
+        if options.only in (None, name):
+            table(rounds)
 
 
 if __name__ == "__main__":

@@ -69,7 +69,8 @@ def _refuse_if_nothing_to_score(
     if causes := list_unscorable(could_count) or list_unscorable(requests.filter(cause="ambiguous-query")):
         first = causes[0]
         raise InputError(
-            f"nothing to score: in {first.requests:,} of {count(requests.height, 'request')}, {first.problem}",
+            f"nothing to score: in {count(first.requests, 'request')} of {requests.height:,}, "
+            + first.problem,
             place=traffic.name,
             hint=first.remedy,
         )

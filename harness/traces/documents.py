@@ -94,8 +94,8 @@ class Picker:
     def __init__(
         self, id_field: str | None, relevance_field: str | None, *, sizes: bool, survey: int, annotated: bool
     ) -> None:
-        self._id_paths = _paths(id_field)
-        self._grade_paths = _paths(relevance_field)
+        self._id_paths = field_paths(id_field)
+        self._grade_paths = field_paths(relevance_field)
         self._sizes, self._annotated = sizes, annotated
         self._survey = survey
         # Values that could be ids, by their dotted path, in the first `survey` lists.
@@ -147,7 +147,7 @@ def as_grade(value: Any) -> float | None:
     return float(text) if re.fullmatch(r"-?[0-9]*\.?[0-9]+(e-[0-9]+)?", text) else _GRADES.get(text)
 
 
-def _paths(field: str | None) -> tuple[str, ...]:
+def field_paths(field: str | None) -> tuple[str, ...]:
     """`chunk_id`, `meta.chunk_id` and `document.metadata.chunk_id` all find `metadata.chunk_id`."""
     if not field or field in {"id", "document.id"}:
         return ()

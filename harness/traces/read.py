@@ -8,6 +8,7 @@ from harness.errors import InputError, Notice
 from harness.formats.source import Source
 from harness.phrases import count, some
 from harness.traces.annotations import Annotations
+from harness.traces.documents import field_paths
 from harness.traces.exports import Export, InMemory, Inputs
 from harness.traces.layouts import Sink, known_exports
 from harness.traces.reading import Reading
@@ -41,11 +42,13 @@ def start_reading(inputs: Inputs, reading: Reading) -> Callable[[], "Traffic"]:
     parts = start_scan(exports, reading)
 
     def other_fields() -> dict[str, list[str]]:
-        fields: dict[str, list[str]] = {}
+        survey = Census()
         for part in start_scan(exports, replace(reading, survey=_THOROUGH, id_field=None)):
-            for path, values in part.census.fields.items():
-                fields.setdefault(path, []).extend(values)
-        return fields
+            survey.add(part.census)
+        in_use = set().union(
+            *(survey.fields.get(path, ()) for path in field_paths(reading.id_field) or ["id"])
+        )
+        return {path: list(values - in_use) for path, values in survey.fields.items()}
 
     def finish() -> "Traffic":
         from harness.traces import table

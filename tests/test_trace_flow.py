@@ -1,0 +1,202 @@
+"""Which list reached the caller."""
+
+import json
+import random
+
+import pytest
+from spans import batch, chain, export, flatten, listed, reranker, retriever, span
+
+import harness
+
+
+def requests(records, **options):
+    return harness.read_traces(records, **options).to_dict()["requests"]
+
+
+def lists(records):
+    return [
+        (each["query"], each["cause"] or each["error"] or "".join(each["ids"])) for each in requests(records)
+    ]
+
+
+def passing(name, ids, at=(5, 6), query=None, kind="CHAIN", **more):
+    given = {"input.value": json.dumps({"query": query})} if query else {}
+    return span(name, kind, at, **given, output__value=json.dumps([{"id": each} for each in ids]), **more)
+
+
+def tool(*children, at):
+    return chain(*children, kind="TOOL", at=at, name="lookup")
+
+
+def embedding(text, at):
+    return span("embed", "EMBEDDING", at, **{"embedding.embeddings.0.embedding.text": text})
+
+
+TWO = retriever("q", "ab", (1, 2), name="bm25"), retriever("q", "cb", (3, 4), name="dense")
+OVERFLOWED = span("search", "RETRIEVER", (1, 2), dropped=9, **{"retrieval.documents.3.document.id": "d"})
+FLOWS = {
+    "nested through another span": (
+        retriever("q", "ba", (0, 9), chain(retriever("sub", "abc"))),
+        [("q", "ba")],
+    ),
+    "hybrid with a joiner": (chain(*TWO, passing("reciprocal_rank_fusion", "bac")), [("q", "bac")]),
+    "joiner then reranker": (chain(*TWO, passing("rrf", "bac"), reranker("q", "bac", "c")), [("q", "c")]),
+    "hybrid into a reranker": (chain(*TWO, reranker("q", "abc", "ca")), [("q", "ca")]),
+    "hybrid with an untraced merge": (chain(*TWO), [("q", "unmerged")]),
+    "one half of a hybrid is empty": (
+        chain(retriever("q", ""), TWO[1], passing("merge_results", "cb")),
+        [("q", "cb")],
+    ),
+    "rewritten queries into a reranker": (
+        chain(retriever("one", "ab"), retriever("two", "bc", (3, 4)), reranker("q", "", "ca")),
+        [("q", "ca")],
+    ),
+    "two rerankers": (
+        chain(retriever("q", "abc"), reranker("q", "abc", "cb", (3, 4)), reranker("q", "cb", "b")),
+        [("q", "b")],
+    ),
+    "a filter that leaves nothing": (
+        chain(retriever("q", "a"), passing("X._postprocess_nodes", "")),
+        [("q", "")],
+    ),
+    "a merge of something else": (
+        chain(retriever("q", "ab"), passing("merge_answers", ["yes"], query="q"), passing("dedupe_tags", "")),
+        [("q", "ab")],
+    ),
+    "an agent's two queries": (
+        chain(retriever("one", "ab"), retriever("two", "bc", (3, 4))),
+        [("one", "ab"), ("two", "bc")],
+    ),
+    "an agent reranks only its second": (
+        chain(retriever("one", "ab"), retriever("two", "bac", (3, 4)), reranker("two", "bac", "ab")),
+        [("one", "ab"), ("two", "ab")],
+    ),
+    "an agent reranks each": (
+        chain(
+            *(retriever("one", "ab"), reranker(None, "", "b", (3, 4))),
+            *(retriever("two", "bc", (5, 6)), reranker(None, "", "cb")),
+        ),
+        [("one", "b"), ("two", "cb")],
+    ),
+    "an agent asks two tools the same": (
+        chain(tool(TWO[0], at=(1, 2)), tool(TWO[1], at=(3, 4))),
+        [("q", "ab"), ("q", "cb")],
+    ),
+    "an agent asks again after a model's turn": (
+        chain(TWO[0], span("model", "LLM", (2, 3)), TWO[1]),
+        [("q", "ab"), ("q", "cb")],
+    ),
+    "a retry": (
+        chain(retriever("q", None, error="TimeoutError: q"), retriever("q", "a", (3, 4))),
+        [("q", "TimeoutError"), ("q", "a")],
+    ),
+    "a failed reranker": (chain(retriever("q", "a"), reranker("q", "a", "", error="no")), [("q", "failed")]),
+    "a failure after retrieval": (chain(retriever("q", "a"), error="RateLimitError"), [("q", "a")]),
+    "a masked reranker": (
+        chain(retriever("q", "a"), reranker("q", "", "", output__value="__REDACTED__")),
+        [("q", "no-results")],
+    ),
+    "no output is not an empty one": (retriever("q", None), [("q", "no-results")]),
+    "a second instrumentor beside it": (
+        chain(
+            retriever("q", "ab", (1, 5)), span("retrieval", None, (2, 4), gen_ai__operation__name="retrieval")
+        ),
+        [("q", "ab")],
+    ),
+    "a second instrumentor around it": (
+        span("retrieval", None, (0, 4), retriever("q", "ab"), gen_ai__operation__name="retrieval"),
+        [("q", "ab")],
+    ),
+    "queries on embedding spans": (
+        chain(
+            embedding("one", (0, 1)),
+            retriever(None, "a"),
+            embedding("two", (3, 4)),
+            retriever(None, "b", (5, 6)),
+        ),
+        [("one", "a"), ("two", "b")],
+    ),
+    "two embeddings that cannot be told apart": (
+        chain(embedding("one", (0, 1)), embedding("two", (0, 1)), retriever(None, "a", (2, 3))),
+        [(None, "no-query")],
+    ),
+    "the query on the root": (chain(retriever(None, "a"), input__value='{"question": "q"}'), [("q", "a")]),
+    "one root query for two requests": (
+        chain(retriever(None, "a"), retriever(None, "b", (3, 4)), input__value="q"),
+        [(None, "no-query"), (None, "no-query")],
+    ),
+    "a tail with no head": (chain(OVERFLOWED, input__value="q"), [("q", "attribute-limit")]),
+    "a gap": (
+        retriever("q", "a", **{"retrieval.documents.2.document.id": "c"}),
+        [("q", "attribute-limit")],
+    ),
+    "a query that looks like JSON": (retriever("[urgent] 42", "a"), [("[urgent] 42", "a")]),
+}
+
+
+@pytest.mark.parametrize(("tree", "right"), FLOWS.values(), ids=FLOWS)
+def test_flow(tree, right):
+    assert lists(export(tree)) == right
+
+
+def test_ranks_are_numbers():
+    ids = [f"d{place}" for place in range(12)]
+    tree = span(
+        "s", "RETRIEVER", **dict(sorted(listed("retrieval.documents", ids).items())), input__value="q"
+    )
+    assert requests(export(tree))[0]["ids"] == ids
+
+
+def test_other_sdks_drop_the_tail():
+    cut = retriever("q", "ab", dropped=3)
+    assert lists(export(cut, language="nodejs")) == [("q", "attribute-limit")]
+    assert lists(export(cut)) == [("q", "ab")]
+
+
+def test_the_earlier_list_is_the_one_before_the_first_reranker():
+    (request,) = requests(export(FLOWS["two rerankers"][0]))
+    assert (request["stage"], request["earlier_ids"], request["latency_ms"]) == (
+        "reranker",
+        ["a", "b", "c"],
+        8,
+    )
+
+
+def test_an_export_of_only_the_retrievers():
+    spans = flatten(chain(FLOWS["nested through another span"][0]))
+    records = [batch([each for each in spans if each["name"] == "search"])]
+    assert lists(records) == [("q", "ba")]
+    assert [each.code for each in harness.read_traces(records).warnings] == ["missing-parent"]
+
+
+def test_an_inner_list_is_not_final_when_its_parent_is_yet_to_come():
+    tree = retriever("q", "b", (0, 9), retriever("q", "ab", name="inner"), name="outer")
+    assert lists([batch(flatten(tree)), batch(flatten(tree, 1000)[:1])]) == [
+        ("q", "b"),
+        ("q", "incomplete-trace"),
+    ]
+
+
+def test_a_reranker_that_records_nothing_is_warned_of():
+    traces = harness.read_traces(export(chain(retriever("q", "ab"), span("rerank", None, (3, 4)))))
+    assert [each.code for each in traces.warnings] == ["unrecorded-reranker"]
+
+
+def test_parents_that_loop():
+    inner, outer = flatten(retriever("q", "a", (0, 9), retriever("q", "a")))
+    outer["parentSpanId"] = inner["spanId"]
+    assert lists([batch([inner, outer])]) == [("q", "a")]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_spans_scattered_over_files_and_exported_twice(write, monkeypatch, seed):
+    monkeypatch.setattr("harness.traces.scan.PART_BYTES", 3000)
+    spans = [each for n, (tree, _) in enumerate(FLOWS.values()) for each in flatten(tree, 1000 * n)]
+    rng = random.Random(seed)
+    scattered = spans + rng.sample(spans, len(spans) // 2)
+    rng.shuffle(scattered)
+    for part in range(4):
+        write(f"all/{part}.jsonl", [batch([each]) for each in scattered[part::4]])
+    report = harness.read_traces("all").to_dict()
+    assert report["requests"] == requests([batch(spans)])
+    assert report["spans"] == len(spans)
