@@ -88,6 +88,22 @@ def list_unscorable(requests: pl.DataFrame) -> list[Unscorable]:
     ]
 
 
+def as_unscorable(
+    requests: pl.DataFrame, where: pl.Expr, cause: str, problem: str, remedy: str
+) -> pl.DataFrame:
+    where = where & pl.col("cause").is_null()
+    if not requests.select(where.any()).item():
+        return requests
+    changes = {"status": "unscorable", "cause": cause, "problem": problem, "remedy": remedy}
+    return requests.with_columns(
+        pl.when(where).then(pl.lit(value)).otherwise(name).alias(name) for name, value in changes.items()
+    )
+
+
+def has_caveat(code: str) -> pl.Expr:
+    return pl.col("caveats").list.contains(code).fill_null(False)
+
+
 @dataclass(frozen=True)
 class Latency:
     p50: float

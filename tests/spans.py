@@ -71,8 +71,8 @@ def flatten(tree, offset=0, trace=None, parent=""):
     return [*(each for child in tree["children"] for each in flatten(child, offset, trace, own)), written]
 
 
-def batch(spans, service="shop", language="python", **resource):
-    about = {"service.name": service, "telemetry.sdk.language": language, **resource}
+def batch(spans, service="shop", **resource):
+    about = {"service.name": service, **resource}
     return {"resourceSpans": [{"resource": {"attributes": pairs(about)}, "scopeSpans": [{"spans": spans}]}]}
 
 

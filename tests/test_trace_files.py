@@ -123,6 +123,7 @@ def test_a_python_cell_is_never_run(write, traces):
     )
     good = "01,0a,RETRIEVER,q,\"[{'document.id': 'a', 'document.score': nan}]\"\n"
     assert ids(traces(write("e.csv", header + good))) == [["a"]]
+    assert ids(traces(write("e.csv", (header + "  \n" + good).replace("\n", "\r")))) == [["a"]]
     traces(write("e.csv", header + good + "02,0b,RETRIEVER,q,\"[open('ran', 'w')]\"\n")).refused("e.csv:3")
     assert not Path("ran").exists()
 

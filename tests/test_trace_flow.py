@@ -147,10 +147,12 @@ def test_ranks_are_numbers():
     assert requests(export(tree))[0]["ids"] == ids
 
 
-def test_other_sdks_drop_the_tail():
-    cut = retriever("q", "ab", dropped=3)
-    assert lists(export(cut, language="nodejs")) == [("q", "attribute-limit")]
-    assert lists(export(cut)) == [("q", "ab")]
+def test_a_list_that_lost_its_tail_is_scored_only_within_its_head():
+    records = export(retriever("q", "ab", dropped=3), retriever("q", "xyb"))
+    within, beyond = (harness.evaluate(records, {"q": ["b"]}, k=k) for k in (2, 3))
+    assert (within["recall@k"], within.traffic["requests"]["unscorable"]) == (0.5, 0)
+    assert (beyond["recall@k"], beyond.traffic["requests"]["unscorable"]) == (1, 1)
+    assert "lost-tail" in [each.code for each in within.warnings]
 
 
 def test_the_earlier_list_is_the_one_before_the_first_reranker():

@@ -9,13 +9,6 @@ from harness.labels import Labels
 from harness.phrases import count, some
 from harness.traffic import Traffic
 
-_CAUSES = {
-    "ambiguous-query": (
-        "several labelled queries have this text",
-        "Remove the duplicates, or record a query_id attribute.",
-    ),
-    "no-query": ("there is no query text, and no label has the query id", "Record the text too."),
-}
 # Curly quotes, invisible marks, and the two letters whose capitals do not lower back to them.
 _ALIKE = dict(
     zip("\u2018\u2019\u201c\u201d\u200b\ufeff\u00df\u03c2", [*"''\"\"", "", "", "ss", "\u03c3"], strict=True)

@@ -12,18 +12,27 @@ from harness.runs import Run
 from harness.scoring import annotated, matching, notices
 from harness.scoring.credit import Pieces
 from harness.scoring.each_request import EachRequest
+from harness.scoring.measures import MAX_K
 from harness.scoring.mismatch import ENOUGH_QUERIES, check_result_ids, matching_field
 from harness.scoring.scores import STATUS, Scores
 from harness.scoring.settings import Settings
 from harness.scoring.traffic_scores import Reranking, TrafficScores, means
-from harness.traffic import Traffic, in_order, list_unscorable, tag_column, trace_name
+from harness.traffic import (
+    Traffic,
+    as_unscorable,
+    has_caveat,
+    in_order,
+    list_unscorable,
+    tag_column,
+    trace_name,
+)
 
 _LACKS_IDS = pl.col("cause").is_in(["no-ids", "no-id-field"])
 
 
 def score_traffic(traffic: Traffic, labels: Labels, settings: Settings) -> Scores:
     requests = matching.match(traffic, labels)
-    requests = _name_the_id_field(requests, traffic, labels)
+    requests = _name_the_id_field(_without_short_heads(requests, settings), traffic, labels)
     scorable = _scorable(requests)
     _refuse_if_nothing_to_score(requests, scorable, traffic, labels)
     each = EachRequest(traffic.name, scorable, labels.take(scorable["q"]), settings)
@@ -44,6 +53,22 @@ def score_annotated(traffic: Traffic, settings: Settings, *, has_min_grade: bool
     each = EachRequest(traffic.name, scorable, annotated.labels_by_request(scorable, labels), settings)
     scores = replace(each.scores, rows=each.scores.rows.with_columns(status=pl.lit("ok", STATUS)))
     return _by_query(traffic, requests, each, scores, labels, list(annotated.review(scorable)))
+
+
+def _without_short_heads(requests: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """A list that lost its end is as good as whole for cutoffs within what is left."""
+    depths = {"k": pl.lit(settings.k) if settings.k else pl.col("top_k"), None: pl.lit(MAX_K)}
+    needed = pl.max_horizontal(
+        (pl.lit(each.cutoff) if isinstance(each.cutoff, int) else depths[each.cutoff]).alias(str(place))
+        for place, each in enumerate(settings.measures)
+    )
+    return as_unscorable(
+        requests,
+        has_caveat("lost-tail") & (pl.col("ids").list.len() < needed),
+        "attribute-limit",
+        "the SDK's limit on attributes may have cut the list above a metric's cutoff",
+        "Set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=10000.",
+    )
 
 
 def _scorable(requests: pl.DataFrame) -> pl.DataFrame:

@@ -43,6 +43,8 @@ class Ranking(Struct, array_like=True, omit_defaults=True, gc=False):
     sizes: list[int | None] | None = None
     # Relevance annotations.
     grades: list[float | None] | None = None
+    # True where the list may have gone on.
+    is_cut: bool = False
 
     @property
     def keys(self) -> Sequence[str | None]:

@@ -11,11 +11,10 @@ from typing import Any
 
 import msgspec
 
-from harness.errors import InputError
 from harness.formats.source import HEAD_BYTES, Source, Stream
 from harness.traces.annotations import is_annotations
 from harness.traces.containers import UnknownRecord, find_records, sdk
-from harness.traces.layouts import LARGEST_MESSAGE, MESSAGE_STARTS, Piece, blocks, csv_rows
+from harness.traces.layouts import LARGEST_MESSAGE, MESSAGE_STARTS, Piece, blocks, csv_header
 
 _OTLP = re.compile(rb'\s*\{\s*"resource(Spans|Logs|Metrics)"\s*:\s*\[')
 # Only what mentions one of these is worth parsing to find out.
@@ -155,9 +154,7 @@ def _identify(source: Source) -> tuple[Piece | None, Any]:
     if not _LIKE_TRACES.search(start if start.startswith((b"{", b"[")) else start.partition(b"\n")[0]):
         return None, None
     if not start.startswith((b"{", b"[")):
-        with suppress(InputError):
-            return Piece(source, "csv"), next((row for _, row in csv_rows(source)), None)
-        return Piece(source, "csv"), b"context.span_id" in start or b",trace," in start
+        return Piece(source, "csv"), dict.fromkeys(csv_header(source)[0])
     piece = Piece(source, "json", _delimiter(head))
     _, block = next(blocks(piece))
     first = b"".join(bytes(block).lstrip().partition(piece.delimiter)[:2]) if piece.delimiter else block

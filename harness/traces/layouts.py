@@ -15,7 +15,7 @@ from typing import Any, Literal
 import msgspec
 
 from harness.errors import InputError, Origin
-from harness.formats.source import BLOCK_BYTES, Source
+from harness.formats.source import BLOCK_BYTES, HEAD_BYTES, Source
 from harness.traces.containers import UnknownRecord, otlp
 from harness.traces.containers.registry import CONTAINERS
 from harness.traces.spans import Span
@@ -217,28 +217,31 @@ LARGEST_MESSAGE = 2**27
 MESSAGE_STARTS = b"\n{\x28\x1f"
 
 
-def csv_rows(source: Source) -> Iterator[tuple[int, dict[str, str | None]]]:
-    csv.field_size_limit(_LONGEST_CELL)
-    with source.open() as stream:
-        lines = (source.decode(line, number) for number, line in enumerate(stream, 1))
-        first = next(lines, "")
-        separator = max(",;\t", key=first.count)
-        names = next(csv.reader([first], delimiter=separator))
-        reader, number = csv.reader(lines, delimiter=separator, strict=True), 2
-        try:
-            for cells in reader:
-                if any(cells) and cells != names:
-                    yield number, {name: cell or None for name, cell in zip(names, cells, strict=True)}
-                number = reader.line_num + 2
-        except InputError:
-            raise
-        except (csv.Error, ValueError):
-            raise source.origin.error("this row is damaged or cut off", number, hint=EXPORT_AGAIN) from None
+def csv_header(source: Source) -> tuple[list[str], str]:
+    """The columns' names, and what separates them."""
+    first = source.head[:HEAD_BYTES].splitlines()[0].decode(errors="replace")
+    separator = max(",;\t", key=first.count)
+    return [name.strip('" ') for name in first.split(separator)], separator
 
 
 def _csv(piece: Piece, sink: Sink) -> Iterator[int]:
-    take_each(csv_rows(piece.source), piece.source.origin, sink)
-    yield piece.source.path.stat().st_size
+    csv.field_size_limit(_LONGEST_CELL)
+    origin, (names, separator) = piece.source.origin, csv_header(piece.source)
+    with piece.source.open() as stream:
+        lines = io.TextIOWrapper(stream, "utf-8", newline="")
+        reader, number = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True), 1
+        try:
+            for cells in reader:
+                if number > 1 and any(map(str.strip, cells)) and cells != names:
+                    sink.take({name: cell or None for name, cell in zip(names, cells, strict=True)})
+                    yield sum(map(len, cells))
+                number = reader.line_num + 1
+        except UnicodeDecodeError:
+            raise origin.error("this is not UTF-8 text", hint="Save the file as CSV UTF-8.") from None
+        except (csv.Error, *MALFORMED) as fault:
+            raise malformed(fault, origin, number) from None
+        finally:
+            lines.detach()
 
 
 def _parquet(piece: Piece, sink: Sink) -> Iterator[int]:

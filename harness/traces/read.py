@@ -59,7 +59,14 @@ def start_reading(inputs: Inputs, reading: Reading) -> Callable[[], "Traffic"]:
         if rows.is_empty():
             raise _no_requests(inputs.name, census, start_scan(exports, replace(reading, survey=1)))
         rows = table.select(rows, reading, inputs.name)
-        caveats = rows["caveats"].explode().drop_nulls().value_counts().sort("caveats")
+        caveats = (
+            rows["caveats"]
+            .filter(rows["status"] != "unscorable")
+            .explode()
+            .drop_nulls()
+            .value_counts()
+            .sort("caveats")
+        )
         return Traffic(
             inputs.name,
             rows,

@@ -111,7 +111,13 @@ def _settled(
     else:
         request.ids, request.doc_ids, request.chars = ranking.ids, ranking.parents, ranking.sizes
         request.grades, request.status = ranking.grades, "ok" if ranking.ids else "empty"
-        if earlier and None not in earlier.ids:
+        if ranking.is_cut:
+            request.caveats = (*(request.caveats or ()), "lost-tail")
+        if (
+            earlier
+            and None not in earlier.ids
+            and not (earlier.is_cut and len(earlier.ids) < len(ranking.ids))
+        ):
             request.earlier_ids, request.earlier_doc_ids = earlier.ids, earlier.parents
             request.earlier_grades = earlier.grades
     if not (request.query or request.query_id or request.cause or reading.is_annotated):
@@ -179,7 +185,7 @@ def _filled(ranking: Ranking | None, others: list[Ranking]) -> Ranking | None:
                 for old, new in zip(ours or [None] * len(ranking.ids), theirs, strict=True)
             ]
         columns[name] = ours
-    return Ranking(own=ranking.own, **columns)
+    return replace(ranking, **columns)
 
 
 def _add_context(request: Request, call: Call, trace: Trace, names: list[str]) -> None:

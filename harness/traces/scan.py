@@ -23,6 +23,7 @@ from harness.traces.steps import Trace, add_node
 
 # How much of an export goes into one part. It bounds the Python objects that are alive at once.
 PART_BYTES = 32 << 20
+_WORTH_SETTLING = 64
 
 _pack = msgspec.msgpack.Encoder().encode
 _open_pack = msgspec.msgpack.Decoder(dict[str, msgspec.Raw]).decode
@@ -123,8 +124,9 @@ class _Scan:
     def settle_rooted(self) -> None:
         """A root usually comes last. Its trace is settled at once, while it is still in the cache."""
         traces, rooted = self._collector.traces, self._collector.rooted
-        self._settle({each: traces.pop(each) for each in rooted if each in traces})
-        rooted.clear()
+        if len(rooted) >= _WORTH_SETTLING:
+            self._settle({each: traces.pop(each) for each in rooted if each in traces})
+            rooted.clear()
 
     def cut_part(self) -> Part:
         self._settle(self._collector.traces)

@@ -10,7 +10,7 @@ from harness.traces.causes import explain
 from harness.traces.columns import Column
 from harness.traces.reading import BUILT_IN, PERIODS, Reading
 from harness.traces.scan import Census, Merge, Part
-from harness.traffic import REQUESTS, tag_column
+from harness.traffic import REQUESTS, has_caveat, tag_column
 
 _AS_WRITTEN = {name: dtype for name, dtype in REQUESTS.items() if name not in {"problem", "remedy"}} | {
     "inner_spans": pl.List(pl.String),
@@ -75,7 +75,7 @@ def _without_inner_lists(rows: pl.DataFrame) -> pl.DataFrame:
     """A span whose parent is absent, and whose like is never final in a whole trace, is not final either."""
     if rows["caveats"].null_count() == rows.height:
         return rows
-    is_orphan = pl.col("caveats").list.contains("missing-parent").fill_null(False)
+    is_orphan = has_caveat("missing-parent")
     whole = rows.filter(~is_orphan)
     inner = set(whole["inner_spans"].explode().drop_nulls().unique()) - set(whole["span"].unique())
     is_inner = is_orphan & pl.col("span").is_in(pl.Series(list(inner), dtype=pl.String).implode())

@@ -1,6 +1,7 @@
 """Lists that are spread over numbered attributes, such as `retrieval.documents.0.document.id`.
 
-An SDK keeps 128 attributes by default. Python's drops the oldest, which are the query and the top ranks.
+An SDK keeps 128 attributes by default. Some drop the oldest, which are the query and the top ranks, and
+some the newest.
 """
 
 import re
@@ -55,15 +56,19 @@ def read_flat(
     layout = _layout(tuple(span.attributes), prefix)
     if not layout.documents:
         return None, None
-    if layout.has_gaps or (
-        (span.hides_losses or span.dropped_attributes) and _seems_cut(span, layout, has_query)
-    ):
+    if layout.has_gaps or (span.hides_losses and _seems_renumbered(layout, has_query)):
         return None, "attribute-limit"
     if layout.id_keys and picker.own_ids_suffice and (ids := all_texts(span.get_all(layout.id_keys))):
-        return Ranking(ids), None
-    names, keys = _wanted(layout, picker)
-    values = iter(span.get_all(keys))
-    return picker.rank([dict(zip(fields, values, strict=False)) for fields in names]), None
+        ranking = Ranking(ids)
+    else:
+        names, keys = _wanted(layout, picker)
+        values = iter(span.get_all(keys))
+        ranking = picker.rank([dict(zip(fields, values, strict=False)) for fields in names])
+    if span.dropped_attributes:
+        if ranking.ids[-1] is None and ranking.ids[0] is not None:  # The limit fell within a document.
+            ranking = ranking.part(0, -1)
+        ranking.is_cut = True
+    return ranking, None
 
 
 @lru_cache(maxsize=64)
@@ -75,11 +80,7 @@ def _wanted(layout: _Layout, picker: Picker) -> tuple[list[list[str]], list[str]
     ]
 
 
-def _seems_cut(span: Span, layout: _Layout, has_query: bool) -> bool:
-    if span.dropped_attributes and not span.hides_losses:
-        # Other SDKs drop the newest, so the list may have lost its end.
-        language = span.resource.get("telemetry.sdk.language") or span.get("telemetry.sdk.language")
-        return has_query and language != "python"
+def _seems_renumbered(layout: _Layout, has_query: bool) -> bool:
     first, *others = layout.documents
     return not has_query or (
         len(others) >= _OVERFLOWS_FROM and all(first.keys() < each.keys() for each in others)

@@ -44,7 +44,7 @@ class OpenInference(Convention):
 
     def read(self, span: Span, role: Role, picker: Picker) -> Step:
         step, attributes = self.read_input(span, role, picker), span.attributes
-        prefix, has_query = "retrieval.documents", self.input in attributes
+        prefix, has_query, lost = "retrieval.documents", self.input in attributes, None
         if role == "reranker":
             step.query = find_query(span.get("reranker.query")) or step.query
             has_query = has_query or "reranker.query" in attributes
@@ -55,9 +55,11 @@ class OpenInference(Convention):
                 # The output is written after the input, so it is whole while any of the input is left.
                 has_query = has_query or bool(span.hides_losses and (inputs or lost))
         step.ranking, step.loss = read_flat(span, prefix, picker, has_query=has_query)
+        if step.ranking and lost:  # This SDK drops the oldest.
+            step.ranking.is_cut = False
         if step.ranking is None and (documents := find_documents(span.get(prefix))) is not None:
             step.ranking = picker.rank(documents)
-        if not step.has_ids:
+        if not step.has_ids or (step.ranking and step.ranking.is_cut):
             step.ranking, step.loss = self._or_output(span, picker, step.ranking, step.loss)
         if DOCUMENT_ROWS in attributes:
             step.caveat = "document-rows"
@@ -68,6 +70,8 @@ class OpenInference(Convention):
     ) -> tuple[Ranking | None, str | None]:
         """The output is one attribute that names every document, so it often outlives the numbered ones."""
         named, cut = self.read_output(span, picker)
-        if named is None or (listed and (None in named.ids or len(named.ids) != len(listed.ids))):
+        size = len(named.ids) if named else 0
+        fits = not listed or (size >= len(listed.ids) if listed.is_cut else size == len(listed.ids))
+        if named is None or not fits or (listed and None in named.ids):
             return listed, loss if listed else loss or cut
         return (listed, loss) if loss and not named.ids else (named, loss)
