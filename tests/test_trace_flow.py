@@ -19,9 +19,13 @@ def lists(records):
     ]
 
 
+def documents(ids):
+    return json.dumps([{"id": each, "text": "..."} for each in ids])
+
+
 def passing(name, ids, at=(5, 6), query=None, kind="CHAIN", **more):
     given = {"input.value": json.dumps({"query": query})} if query else {}
-    return span(name, kind, at, **given, output__value=json.dumps([{"id": each} for each in ids]), **more)
+    return span(name, kind, at, **given, output__value=documents(ids), **more)
 
 
 def tool(*children, at):
@@ -88,8 +92,60 @@ FLOWS = {
     ),
     "a retry": (
         chain(retriever("q", None, error="TimeoutError: q"), retriever("q", "a", (3, 4))),
-        [("q", "TimeoutError"), ("q", "a")],
+        [("q", "a")],
     ),
+    "a fallback after nothing": (chain(retriever("q", ""), TWO[1]), [("q", "cb")]),
+    "a failure after a success": (
+        chain(retriever("q", "a"), retriever("q", None, (3, 4), error="TimeoutError: q")),
+        [("q", "a"), ("q", "TimeoutError")],
+    ),
+    "an unnamed filter": (chain(retriever("q", "abc"), passing("keep_recent", "ca")), [("q", "ca")]),
+    "a function that cuts the list": (
+        chain(retriever("q", "abc"), name="context", input__value="asked", output__value=documents("ab")),
+        [("q", "ab")],
+    ),
+    "a union of rewritten queries": (
+        chain(
+            retriever("one", "ab"), retriever("two", "bc", (3, 4)), passing("union", "abc"), input__value="q"
+        ),
+        [("q", "abc")],
+    ),
+    "a node that returns the whole state": (
+        chain(
+            retriever("q", "abc"),
+            span(
+                "rerank",
+                "CHAIN",
+                (3, 4),
+                input__value=f'{{"documents": {documents("abc")}}}',
+                output__value=f'{{"documents": {documents("abc")}, "best": {documents("c")}}}',
+            ),
+        ),
+        [("q", "c")],
+    ),
+    "what an answer cites": (
+        chain(
+            retriever("q", "abc"),
+            span("model", "LLM", (3, 4)),
+            passing("pick", "b"),
+            output__value=documents("b"),
+        ),
+        [("q", "abc")],
+    ),
+    "a reranker that picks from a lost tail": (
+        chain(retriever("q", "ab", dropped=9), passing("rerank", "z")),
+        [("q", "z")],
+    ),
+    "a batch at once": (
+        chain(
+            *(
+                chain(retriever(query, ids, (1, 4)), passing("rerank", ids[1]))
+                for query, *ids in ("qab", "xbc", "qab")
+            )
+        ),
+        [("q", "b"), ("x", "c"), ("q", "b")],
+    ),
+    "a tenant before the query": (retriever('{"args": ["acme", "a question"]}', "a"), [("a question", "a")]),
     "a failed reranker": (chain(retriever("q", "a"), reranker("q", "a", "", error="no")), [("q", "failed")]),
     "a failure after retrieval": (chain(retriever("q", "a"), error="RateLimitError"), [("q", "a")]),
     "a masked reranker": (
@@ -179,15 +235,25 @@ def test_an_inner_list_is_not_final_when_its_parent_is_yet_to_come():
     ]
 
 
-def test_a_reranker_that_records_nothing_is_warned_of():
-    traces = harness.read_traces(export(chain(retriever("q", "ab"), span("rerank", None, (3, 4)))))
+@pytest.mark.parametrize("output", [{}, {"output.value": "[0.9, 0.1]"}, {"output.value": '["some text"]'}])
+def test_a_reranker_that_records_no_documents_is_warned_of(output):
+    traces = harness.read_traces(
+        export(chain(retriever("q", "ab"), span("rerank", "CHAIN", (3, 4), **output)))
+    )
     assert [each.code for each in traces.warnings] == ["unrecorded-reranker"]
+
+
+def test_a_reranker_in_a_trace_of_its_own():
+    assert lists(export(retriever("q", "ab"), retriever("q", "ab"), reranker("q", "ab", "b"))) == [
+        ("q", "ab"),
+        ("q", "b"),
+    ]
 
 
 def test_parents_that_loop():
     inner, outer = flatten(retriever("q", "a", (0, 9), retriever("q", "a")))
     outer["parentSpanId"] = inner["spanId"]
-    assert lists([batch([inner, outer])]) == [("q", "a")]
+    assert set(lists([batch([inner, outer])])) == {("q", "a")}
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -7,7 +7,7 @@ import polars as pl
 from harness.errors import Notice
 from harness.labels import Labels
 from harness.phrases import count, some
-from harness.traffic import Traffic
+from harness.traffic import Traffic, as_unscorable
 
 # Curly quotes, invisible marks, and the two letters whose capitals do not lower back to them.
 _ALIKE = dict(
@@ -32,9 +32,9 @@ def match(traffic: Traffic, labels: Labels) -> pl.DataFrame:
     """The requests with their `wording`, and `q`: their row in the labels' queries, or null."""
     texts = traffic.requests["query"].unique()
     wording = normalised(texts)
-    by_wording = Labels(
-        labels.name, normalised(labels.queries["query"]).to_frame(), labels.rows
-    ).find_by_text(wording)
+    # Labels that are keyed by the query's text have no other.
+    known = labels.queries["query"].fill_null(labels.queries["query_id"])
+    by_wording = Labels(labels.name, normalised(known).to_frame(), labels.rows).find_by_text(wording)
     by_text = labels.find_by_text(texts)
     found = texts.to_frame().with_columns(
         wording=wording,
@@ -51,19 +51,20 @@ def match(traffic: Traffic, labels: Labels) -> pl.DataFrame:
     requests = requests.with_columns(
         q=by_id.fill_null(found["q"]), wording=found["wording"], is_named=by_id.is_not_null()
     )
-    unmatched = pl.col("q").is_null() & pl.col("cause").is_null()
-    for cause, condition in (
-        ("ambiguous-query", pl.lit(found["is_shared"])),
-        ("no-query", pl.col("query").is_null()),
-    ):
-        if requests.select((unmatched & condition).any()).item():
-            changes = zip(
-                ("status", "cause", "problem", "remedy"), ("unscorable", cause, *_CAUSES[cause]), strict=True
-            )
-            requests = requests.with_columns(
-                pl.when(unmatched & condition).then(pl.lit(value)).otherwise(name).alias(name)
-                for name, value in changes
-            )
+    requests = as_unscorable(
+        requests,
+        pl.col("q").is_null() & pl.lit(found["is_shared"]),
+        "ambiguous-query",
+        "several labelled queries have this text",
+        "Remove the duplicates, or record a query_id attribute.",
+    )
+    requests = as_unscorable(
+        requests,
+        pl.col("q").is_null() & pl.col("query").is_null(),
+        "no-query",
+        "there is no query text, and no label has the query id",
+        "Record the text too.",
+    )
     return requests.with_columns(is_covered=labels.queries["labelled"].gather(requests["q"]).fill_null(False))
 
 

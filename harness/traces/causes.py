@@ -41,6 +41,7 @@ CAVEATS = {
     "requests. Export get_spans_dataframe() instead.",
     "unrecorded-reranker": "scored before reranking, since the reranker's span holds no list of documents.",
     "missing-parent": "whose parent span is not in the export, so a later stage may be missing too.",
+    "inferred-stage": "scored after a span that changed the retrieved list, though not marked as a stage:",
     "lost-tail": "may have lost the end of the list to the SDK's limit on attributes. "
     "Set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=10000.",
     "borrowed-query": "with no query of their own, matched by the input of the span around them.",

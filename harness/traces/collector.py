@@ -102,12 +102,15 @@ class Collector:
             kind = convention.kind(span)
             if plan.marker and (said := span.get(plan.marker)) not in plan.shortcuts:
                 plan.shortcuts[said] = convention.shortcut(span, kind, self.picker)
-            if step := convention.step(span, kind, self.picker):
+            step = convention.step(span, kind, self.picker)
+            if (step is None or step.is_guess) and (
+                kind in {"llm", "tool", "agent", "embedding"} or not node.kind
+            ):
+                node.kind, node.asked = kind, node.asked or convention.asked(span, kind)
+            if step:
                 node.step = _better(node.step, step) if node.step else step
                 if node.step.query and node.step.has_ids:
                     break
-            elif kind in {"llm", "tool", "agent", "embedding"} or not node.kind:
-                node.kind, node.asked = kind, node.asked or convention.asked(span, kind)
         if node.step:
             self._finish(node.step, span)
         elif role_by_name(span.name) == "reranker":
@@ -125,6 +128,8 @@ class Collector:
             ]
             if grades:
                 step.ranking.grades = list(map(grades.get, places))
+        if step.ranking and step.ranking.is_cut and len(step.ranking.ids) == step.top_k:
+            step.ranking.is_cut = False
         if not step.loss and span.dropped_attributes and not (step.query and step.has_ids):
             step.loss = "attribute-limit"
 

@@ -12,7 +12,7 @@ from harness.traces.values import REDACTED, all_texts, as_text, flattened, follo
 # The usual keys are `id`, `doc_id`, `metadata` and `content`.
 Document = dict[str, Any]
 
-_LIST_KEYS = (
+LIST_KEYS = (
     *("documents", "docs", "nodes", "source_nodes", "results", "matches", "hits", "points", "chunks"),
     *("context_documents", "passages", "output", "outputs", "result", "data", "ids"),
 )
@@ -62,25 +62,28 @@ def find_documents(given: Any) -> list[Document] | None:
         if type(ids := given.get("ids")) is list and len(ids) == 1 and type(ids[0]) is list:  # Chroma's reply
             about = (given.get("metadatas") or [[None] * len(ids[0])])[0]
             return [{"id": each, "metadata": metadata} for each, metadata in zip(ids[0], about, strict=True)]
-        found = (find_documents(given[key]) for key in _LIST_KEYS if key in given)
+        found = (find_documents(given[key]) for key in LIST_KEYS if key in given)
         return next((documents for documents in found if documents is not None), None)
-    return list(map(_as_document, given)) if type(given) in (list, tuple) else None
+    return list(map(as_document, given)) if type(given) in (list, tuple) else None
 
 
-def _as_document(item: Any) -> Document:
+def as_document(item: Any) -> Document:
     item = unpacked(item)
     if type(item) in (list, tuple):  # with its score
-        return _as_document(item[0]) if len(item) == 2 and type(item[1]) in (int, float) else {}
+        scores = [type(each) in (int, float) for each in item]
+        if scores == [True, False] and type(item[1]) is dict:
+            return as_document(item[1])
+        return as_document(item[0]) if scores in ([False, True], [True, True]) else {}
     if type(item) is str:
         if written := next(filter(None, (pattern.match(item) for pattern in _REPRS)), None):
-            return written.groupdict()
+            return {"metadata": None} | written.groupdict()
         is_passage = (
             "\n" in item or item.count(" ") > _MOST_SPACES or item.startswith(("<", "{", "Document("))
         )
         return {"content" if is_passage else "id": item}
     if type(item) is not dict:
         return {"id": item}
-    for wrapper in ("node", "document", "kwargs"):
+    for wrapper in ("node", "document", "doc", "kwargs"):
         if type(inner := item.get(wrapper)) is dict:
             return inner
     if "meta" in item:
@@ -88,6 +91,16 @@ def _as_document(item: Any) -> Document:
     if "document.id" in item or "document.content" in item:
         return {key.removeprefix("document."): value for key, value in item.items()}
     return item
+
+
+def is_document(item: Document) -> bool:
+    """As opposed to a bare word, or a chat message."""
+    is_message = "role" in item or item.get("type") in ("ai", "human", "system", "tool", "tool_call")
+    return (
+        not is_message
+        and len(item) > 1
+        and not item.keys().isdisjoint((*_ID_KEYS, "page_content", "metadata"))
+    )
 
 
 class Picker:

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from harness.traces.queries import find_query
-from harness.traces.steps import Node, Step, Trace, is_named_as_a_stage
+from harness.traces.steps import Node, Step, Trace, is_named_as_a_stage, role_by_name
 
 _ORDER = {"store": 0, "retriever": 0, "joiner": 1, "reranker": 2}
 # How many earlier lists a step is held against. It keeps a trace with thousands of requests linear.
 _LOOK_BACK = 64
+_HAS_RESULTS = 2
 
 
 class Call(Struct, gc=False, eq=False):
@@ -25,6 +26,8 @@ class Call(Struct, gc=False, eq=False):
     query: str | None
     inner: Sequence["Call"] = ()
     feeders: Sequence["Call"] = ()
+    # Other calls that were made for the same answer.
+    rivals: Sequence["Call"] = ()
     is_unmerged: bool = False
 
     @property
@@ -35,10 +38,14 @@ class Call(Struct, gc=False, eq=False):
     def key_set(self) -> set[str]:
         return set(filter(None, self.keys or ()))
 
+    @property
+    def is_whole(self) -> bool:
+        return self.step.has_ids and not (self.step.ranking and self.step.ranking.is_cut)
+
     def walk(self) -> list["Call"]:
         calls = [self]
         for call in calls:
-            calls += (*call.inner, *call.feeders)
+            calls += (*call.inner, *call.feeders, *call.rivals)
         return calls
 
 
@@ -49,9 +56,10 @@ def final_calls(trace: Trace) -> list[Call]:
             calls.append(Call(span_id, node, step, (), step.query))
     if len(calls) == 1 and calls[0].query and not calls[0].step.is_guess:
         return calls
-    calls = _without_wrong_guesses(calls)
     for call in calls:
         call.path = ancestors(trace, call.span_id)
+    turns = sorted(node.start for node in trace.values() if node.kind == "llm")
+    calls = _without_wrong_guesses(calls, turns)
     if len(calls) > 1:
         # Times in milliseconds tie, and then the stage and the longer list tell what came first.
         calls.sort(
@@ -62,7 +70,7 @@ def final_calls(trace: Trace) -> list[Call]:
         _take_embedded_queries(trace, calls)
     if len(calls) > 1:
         calls = _unfed(calls)
-        calls = _fold_unmerged(trace, calls) if len(calls) > 1 else calls
+        calls = _fold_rivals(trace, calls, turns) if len(calls) > 1 else calls
     # A stage that was given documents by no retriever is indexing, unless it ranks them for a query.
     return [
         call
@@ -71,23 +79,33 @@ def final_calls(trace: Trace) -> list[Call]:
     ]
 
 
-def _without_wrong_guesses(calls: list[Call]) -> list[Call]:
+def _without_wrong_guesses(calls: list[Call], turns: list[int]) -> list[Call]:
     """A span that only seems to be a stage is one if it handles documents that were retrieved."""
-    if not any(call.step.is_guess for call in calls):
-        return calls
-    sure = [call for call in calls if not call.step.is_guess]
-    retrieved = set().union(*(call.key_set for call in sure))
-    knows_all = bool(sure) and all(call.step.has_ids or call.step.error for call in sure)
+    kept: list[Call] = []
+    for call in sorted(
+        calls, key=lambda c: (c.node.end, c.step.is_guess, -len(c.path), c.node.start, c.span_id)
+    ):
+        if not call.step.is_guess or _is_a_stage(call, kept[-_LOOK_BACK:], turns):
+            kept.append(call)
+        elif call.step.role == "reranker" and is_named_as_a_stage(call.step.name):
+            call.node.kind = "unrecorded"
+    return kept
 
-    def is_right(call: Call) -> bool:
-        if call.key_set & retrieved:
-            return True
-        if call.key_set and knows_all:
-            return False
-        given = call.step.inputs.keys if call.step.inputs else ()
-        return is_named_as_a_stage(call.step.name) or not retrieved.isdisjoint(given)
 
-    return [call for call in calls if not call.step.is_guess or is_right(call)]
+def _is_a_stage(guess: Call, earlier: list[Call], turns: list[int]) -> bool:
+    given = guess.step.inputs.keys if guess.step.inputs else ()
+    handled = guess.key_set or set(filter(None, given))
+    sources = [each for each in earlier if each.key_set & handled]
+    if is_named_as_a_stage(guess.step.name) and not sources:
+        return not (guess.key_set and earlier and all(each.is_whole or each.step.error for each in earlier))
+    if not sources or role_by_name(guess.step.name):
+        return bool(sources)
+    if len(given) <= len(guess.keys or ()) and any(each.keys == guess.keys for each in sources):
+        return False  # It passes a list on.
+    # Once a model has answered, a shorter list is what it cited.
+    last = sources[-1]
+    until = guess.node.end if guess.span_id in last.path else guess.node.start
+    return bisect_left(turns, last.node.end) >= bisect_left(turns, until)
 
 
 def ancestors(trace: Trace, span_id: str) -> list[str]:
@@ -160,14 +178,10 @@ def _without_doubles(calls: list[Call]) -> list[Call]:
 
 
 def _are_one_call(one: Call, other: Call) -> bool:
-    if one.query and other.query and one.query != other.query:
+    if one.step.convention == other.step.convention or (
+        one.query and other.query and one.query != other.query
+    ):
         return False
-    if one.step.convention == other.step.convention:
-        return (
-            one.step.has_ids
-            and bool(one.query and other.query)
-            and (one.step.role, one.keys) == (other.step.role, other.keys)
-        )
     return one.keys == other.keys or any(c.step.role == "store" or not c.step.has_ids for c in (one, other))
 
 
@@ -219,39 +233,52 @@ def _feeders(stage: Call, earlier: list[Call]) -> list[Call]:
     fed = [each for each in fresh if stage.query and each.query == stage.query]
     if fed and fed[-1].step.role != "reranker":
         fed = [each for each in fed if each.step.role != "reranker"]
-    if not fed and fresh and stage.step.role == "reranker" and seen and seen <= fresh[-1].key_set:
-        fed = [each for each in fresh if each.query == fresh[-1].query]
+    if not fed and fresh and stage.step.role == "reranker":
+        takes = stage.step.inputs.keys if given and stage.step.inputs else None
+        sources = [each for each in fresh if takes and each.keys == takes] or fresh[-1:] * (
+            bool(seen) and seen <= fresh[-1].key_set
+        )
+        if not (
+            sources or any(each.key_set for each in fresh)
+        ):  # With no ids to go by, a sibling is likeliest.
+            sources = [each for each in fresh if each.node.parent_id == stage.node.parent_id]
+        fed = [each for each in fresh if sources and each.query == sources[-1].query]
     unexplained = seen.difference(*(each.key_set for each in fed))
-    if not fed and (not seen or any(seen & each.key_set or not each.step.has_ids for each in fresh)):
+    if not fed and (not seen or any(seen & each.key_set or not each.is_whole for each in fresh)):
         fed = [each for each in fresh if seen or not (stage.query and each.query) or len(fresh) == 1]
         unexplained = seen.difference(*(each.key_set for each in fed))
     return [each for each in earlier if each in fed or each.key_set & unexplained]
 
 
-def _fold_unmerged(trace: Trace, calls: list[Call]) -> list[Call]:
-    """Hybrid search whose merge was not traced has no list that is known to have reached the caller."""
-    turns = sorted(node.start for node in trace.values() if node.kind == "llm")
-    latest: dict[str | None, Call] = {}
-    kept = []
+def _fold_rivals(trace: Trace, calls: list[Call], turns: list[int]) -> list[Call]:
+    """Calls that answer one query together are one request: a retry, a fallback, or hybrid search."""
+    kept: list[Call] = []
+    places: dict[str | None, int] = {}
     for call in calls:
-        first = latest.get(call.query) if call.query else None
-        if first and _answer_together(trace, first, call, turns):
-            first.is_unmerged = True
-            first.feeders = [*first.feeders, call][:_LOOK_BACK]
-        else:
-            latest[call.query] = call
+        first = kept[places[call.query]] if call.query and call.query in places else None
+        if first is None or not _answer_together(trace, first, call, turns):
+            places[call.query] = len(kept)
             kept.append(call)
+            continue
+        winner, loser = (call, first) if _worth(call) > _worth(first) else (first, call)
+        # Hybrid search whose merge was not traced has no list that is known to have reached the caller.
+        winner.is_unmerged = winner.is_unmerged or _worth(loser) == _HAS_RESULTS
+        winner.rivals = [*loser.rivals, *winner.rivals, loser][:_LOOK_BACK]
+        loser.rivals, kept[places[call.query]] = (), winner
     return kept
 
 
+def _worth(call: Call) -> int:
+    return 0 if call.step.error else 1 if call.keys == [] else _HAS_RESULTS
+
+
 def _answer_together(trace: Trace, one: Call, other: Call, turns: list[int]) -> bool:
-    if one.step.error or other.step.error or one.keys == other.keys:
+    has_model_between = bisect_left(turns, one.node.start) != bisect_left(turns, other.node.start)
+    if has_model_between or next(_callers(trace, one), None) != next(_callers(trace, other), None):
         return False
-    if bisect_left(turns, one.node.start) != bisect_left(
-        turns, other.node.start
-    ):  # A model spoke in between.
-        return False
-    if next(_callers(trace, one), None) != next(_callers(trace, other), None):
+    if _worth(one) < _worth(other):
+        return True
+    if one.keys == other.keys and one.step.has_ids:
         return False
     parent = trace.get(one.node.parent_id)
     if parent is None:

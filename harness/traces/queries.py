@@ -7,7 +7,7 @@ from harness.traces.values import REDACTED, parse, unpacked
 
 _QUERY_KEYS = (
     *("query", "query_str", "query_bundle", "str_or_query_bundle", "question", "query_text", "query_texts"),
-    *("search_query", "user_query", "queries", "q", "input", "text"),
+    *("search_query", "user_query", "queries", "q", "input", "inputs", "text"),
 )
 _LIKE_A_QUERY = re.compile(r"(?i)(quer(y|ies)|question|text|prompt|input|search|terms?|message)$")
 _TOP_K_KEYS = ("top_k", "topK", "top_n", "topN", "k", "similarity_top_k", "n_results", "limit")
@@ -33,8 +33,15 @@ def find_queries(given: Any, depth: int = 0) -> list[str]:
         if key in given and (found := find_queries(given[key], depth + 1)):
             return found
     if "kwargs" in given or "args" in given:
-        arguments = [given.get("kwargs"), *(args if type(args := given.get("args")) is list else ())]
-        return next(filter(None, (find_queries(each, depth + 1) for each in arguments)), [])
+        args = given["args"] if type(given.get("args")) is list else []
+        # Beside the query there may be a tenant or an index, whose name is one word and short.
+        options = list(filter(None, (find_queries(each, depth + 1) for each in args)))
+        worded = next((each for each in options if " " in each[0]), None)
+        return (
+            find_queries(given.get("kwargs"), depth + 1)
+            or worded
+            or max(options, key=lambda each: len(each[0]), default=[])
+        )
     # The caller's own name for it, or an input for each part of a pipeline.
     likely = [
         value

@@ -52,21 +52,12 @@ def start_reading(inputs: Inputs, reading: Reading) -> Callable[[], "Traffic"]:
 
     def finish() -> "Traffic":
         from harness.traces import table
-        from harness.traces.causes import CAVEATS
         from harness.traffic import Traffic
 
         rows, census = table.tabulate(parts, reading)
         if rows.is_empty():
             raise _no_requests(inputs.name, census, start_scan(exports, replace(reading, survey=1)))
         rows = table.select(rows, reading, inputs.name)
-        caveats = (
-            rows["caveats"]
-            .filter(rows["status"] != "unscorable")
-            .explode()
-            .drop_nulls()
-            .value_counts()
-            .sort("caveats")
-        )
         return Traffic(
             inputs.name,
             rows,
@@ -76,11 +67,7 @@ def start_reading(inputs: Inputs, reading: Reading) -> Callable[[], "Traffic"]:
             by=reading.by,
             is_annotated=reading.is_annotated,
             notices=(
-                *table.review(census, inputs.skipped),
-                *(
-                    Notice(code, f"{count(size, 'request')} {CAVEATS[code]}")
-                    for code, size in caveats.iter_rows()
-                ),
+                *table.review(rows, census, inputs.skipped),
                 *notices,
             ),
             cut_off=len(census.cut_off),

@@ -11,7 +11,7 @@ from harness.traces.documents import Ranking
 from harness.traces.flow import Call, ancestors, final_calls
 from harness.traces.queries import find_queries
 from harness.traces.reading import Reading
-from harness.traces.steps import Trace
+from harness.traces.steps import Trace, role_by_name
 from harness.traces.tags import QUERY_ID
 
 
@@ -63,12 +63,12 @@ def find_requests(trace_id: str, trace: Trace, reading: Reading) -> list[Request
             step.top_k,
         )
         start, ranking, earlier = node.start, step.ranking, step.inputs if step.role == "reranker" else None
-        if call.inner or call.feeders:
+        if call.inner or call.feeders or call.rivals:
             start, ranking, earlier = _join_stages(call, request)
         if start:
             request.start, request.latency_ms = start, (node.end - start) / 1e6 if node.end >= start else None
         if step.caveat or (node.parent_id and node.parent_id not in trace and node.parent_id.strip("0")):
-            request.caveats = (step.caveat or "missing-parent",)
+            request.caveats = (*(request.caveats or ()), step.caveat or "missing-parent")
         if has_context:
             _add_context(request, call, trace, reading.attributes)
         if call.query and step.batch == 1:
@@ -134,6 +134,10 @@ def _join_stages(call: Call, request: Request) -> tuple[int, Ranking | None, Ran
     earlier = _before_reranking(call)
     if earlier:
         request.stage = "reranker"
+    if call.step.is_guess and not role_by_name(call.step.name):
+        request.caveats = ("inferred-stage",)
+        if len(call.feeders or call.inner) > 1:
+            request.stage, earlier = "joiner", None
     rankings = [each for call in calls for each in (call.step.ranking, call.step.inputs) if each]
     start = min(each.node.start for each in calls)
     return start, _filled(call.step.ranking, rankings), _filled(earlier, rankings)
@@ -215,7 +219,7 @@ _LARGEST_SEARCHED = 500
 
 def _enclosing_queries(trace: Trace, call: Call, requests_within: Counter[str]) -> list[str]:
     """The input of the nearest span around the request, if that span made no other."""
-    for span_id in call.path:
+    for span_id in (call.span_id, *call.path):
         if requests_within[span_id] > 1:
             break
         if span_id in trace and (queries := find_queries(trace[span_id].asked)):

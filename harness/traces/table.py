@@ -6,12 +6,13 @@ import polars as pl
 
 from harness.errors import InputError, Notice
 from harness.phrases import brief, count, some
-from harness.traces.causes import explain
+from harness.traces.causes import CAVEATS, explain
 from harness.traces.columns import Column
 from harness.traces.reading import BUILT_IN, PERIODS, Reading
 from harness.traces.scan import Census, Merge, Part
 from harness.traffic import REQUESTS, has_caveat, tag_column
 
+_A_MINUTE = 60 * 10**9
 _AS_WRITTEN = {name: dtype for name, dtype in REQUESTS.items() if name not in {"problem", "remedy"}} | {
     "inner_spans": pl.List(pl.String),
     "tags": pl.List(pl.String),
@@ -61,7 +62,7 @@ def tabulate(parts: Iterable[Part], reading: Reading) -> tuple[pl.DataFrame, Cen
     }
     tags |= {name: time.dt.strftime(PERIODS[name]) for name in _named(reading) if name in PERIODS}
     tags |= {name: pl.col(name) for name in BUILT_IN if name not in PERIODS}
-    rows = _without_inner_lists(rows).with_columns(
+    rows = _without_inner_lists(_without_reranked(rows)).with_columns(
         column.alias(tag_column(name)) for name, column in tags.items()
     )
     return _explained(rows.drop("tags", "inner_spans")), merge.census
@@ -69,6 +70,34 @@ def tabulate(parts: Iterable[Part], reading: Reading) -> tuple[pl.DataFrame, Cen
 
 def _named(reading: Reading) -> set[str]:
     return {*reading.by, *(condition.name for condition in reading.selection.conditions)}
+
+
+def _without_reranked(rows: pl.DataFrame) -> pl.DataFrame:
+    """With no span around them, a retriever and its reranker are two traces. The input ties them."""
+    alone = (
+        rows.filter(
+            pl.col("earlier_ids").is_not_null(),
+            pl.col("inner_spans").is_null(),
+            pl.col("start").is_not_null(),
+        )
+        if rows["earlier_ids"].count()
+        else rows.clear()
+    )
+    if alone.is_empty():
+        return rows
+    lists = rows.with_row_index().filter(stage="retriever").drop_nulls(["start", "ids"])
+    taken = (
+        alone.select("start", "query", key=pl.col("earlier_ids").list.join("\0"))
+        .sort("start")
+        .join_asof(
+            lists.select("start", "query", "index", key=pl.col("ids").list.join("\0")).sort("start"),
+            on="start",
+            by=["query", "key"],
+            tolerance=_A_MINUTE,
+            check_sortedness=False,
+        )
+    )
+    return rows.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(taken["index"].drop_nulls().implode()))
 
 
 def _without_inner_lists(rows: pl.DataFrame) -> pl.DataFrame:
@@ -163,7 +192,7 @@ def _on_offer(rows: pl.DataFrame, reading: Reading) -> Iterator[str]:
         yield f"The values of {condition.name} are {some(values, 8)}."
 
 
-def review(census: Census, skipped: list[str]) -> Iterator[Notice]:
+def review(rows: pl.DataFrame, census: Census, skipped: list[str]) -> Iterator[Notice]:
     if census.cut_off:
         places = ", ".join(census.cut_off[:3])
         yield Notice(
@@ -172,3 +201,12 @@ def review(census: Census, skipped: list[str]) -> Iterator[Notice]:
         )
     if skipped:
         yield Notice("skipped-files", f"Skipped {count(len(skipped), 'file')} with no spans: {some(skipped)}")
+    noted = (
+        rows.select("caveats", "span", "status")
+        .drop_nulls("caveats")
+        .filter(pl.col("status") != "unscorable")
+    )
+    by_code = noted.explode("caveats").group_by("caveats").agg(pl.len(), pl.col("span").unique().sort())
+    for code, size, spans in by_code.sort("caveats").iter_rows():
+        named = f" {some(spans)}" * CAVEATS[code].endswith(":")
+        yield Notice(code, f"{count(size, 'request')} {CAVEATS[code]}{named}")

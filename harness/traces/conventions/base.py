@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from harness.traces.conventions.guessing import may_be_a_stage, may_hold_documents, taken_and_given
 from harness.traces.documents import Picker, Ranking, find_documents
 from harness.traces.queries import as_count, find_query, find_top_k
 from harness.traces.spans import Span
@@ -42,10 +43,6 @@ class Convention:
     def value(self, span: Span, key: str) -> Any:
         return span.get(key)
 
-    def may_be_a_stage(self, name: str) -> bool:
-        """Whether a span of another kind is worth reading as a joiner or reranker."""
-        return role_by_name(name) is not None
-
     def step(self, span: Span, kind: str, picker: Picker) -> Step | None:
         if kind == "reranker":
             return self.read(span, "reranker", picker)
@@ -56,12 +53,23 @@ class Convention:
             elif role_by_name(span.name) and "retriever" not in span.name.lower():
                 step.role = "joiner"
             return step
-        if kind in {"llm", "embedding"} or not self.may_be_a_stage(span.name):
+        if kind in {"llm", "embedding"} or not may_be_a_stage(span.name):
             return None
-        step = self.read(span, role_by_name(span.name) or "reranker", picker)
-        step.is_guess = True
+        if role_by_name(span.name) or may_hold_documents(span.get(self.output)):
+            return self._guess(span, picker)
+        return None
+
+    def _guess(self, span: Span, picker: Picker) -> Step | None:
+        named, output = role_by_name(span.name), unpacked(self.value(span, self.output))
+        taken, options = taken_and_given(self.value(span, self.input), output)
+        if not (named or len(options) == 1):
+            return None
+        step = self.read(span, named or "reranker", picker) if named else Step("reranker", self.name)
+        step.is_guess, step.inputs = True, picker.rank(taken) if taken else step.inputs
+        if options:
+            step.ranking = picker.rank(options[0]) if len(options) == 1 else None
         if step.ranking is None:
-            is_lost = step.loss or span.error is not None or self.value(span, self.output) == REDACTED
+            is_lost = options or step.loss or span.error is not None or output == REDACTED
             return step if is_lost and is_named_as_a_stage(span.name) else None
         return step if all(step.ranking.keys) or is_named_as_a_stage(span.name) else None
 
@@ -79,12 +87,18 @@ class Convention:
 
     def shortcut(self, span: Span, kind: str, picker: Picker) -> Shortcut | None:
         """A quicker way to the same node, for spans with this one's name, attribute keys and kind."""
-        if kind in {"retriever", "reranker"} or self.may_be_a_stage(span.name):
+        if kind in {"retriever", "reranker"} or role_by_name(span.name):
             return None
-
         if kind == "llm":
             return lambda span: Node(span.parent_id, span.start, span.end, kind)
-        return lambda span: Node(span.parent_id, span.start, span.end, kind, self.asked(span, kind))
+        output = self.output if may_be_a_stage(span.name) and self.output in span.attributes else None
+
+        def pass_by(span: Span) -> Node | None:
+            if output and may_hold_documents(span.get(output)):
+                return None
+            return Node(span.parent_id, span.start, span.end, kind, self.asked(span, kind))
+
+        return pass_by
 
     def read(self, span: Span, role: Role, picker: Picker) -> Step:
         step = self.read_input(span, role, picker)

@@ -14,6 +14,8 @@ from harness.traces.values import all_texts
 
 # A list has to be about this long to overflow the default limit.
 _OVERFLOWS_FROM = 25
+# Phoenix takes some attributes out, and adds others.
+_AT_THE_LIMIT = range(126, 130)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +23,14 @@ class _Layout:
     # For each document, the attribute of each of its fields.
     documents: list[dict[str, str]]
     has_gaps: bool
+    # Some exports do not say that attributes were dropped.
+    is_at_the_limit: bool
     # None unless each document has an id.
     id_keys: list[str] | None
 
 
 @lru_cache(maxsize=512)
-def _layout(keys: tuple[str, ...], prefix: str) -> _Layout:
+def _layout(keys: tuple[str, ...], prefix: str, may_start_at_1: bool = False) -> _Layout:
     """An instrumentor writes the same keys again and again, so they are sorted out once."""
     pattern = re.compile(rf"{re.escape(prefix)}\.([0-9]{{1,9}})(?:\.document)?(?:\.(.+))?")
     by_place: dict[int, dict[str, str]] = {}
@@ -36,24 +40,25 @@ def _layout(keys: tuple[str, ...], prefix: str) -> _Layout:
     has_ids = all("id" in fields and "doc_id" not in fields for fields in documents)
     return _Layout(
         documents,
-        max(by_place, default=-1) >= len(by_place),
+        max(by_place, default=-1) >= len(by_place) + (may_start_at_1 and 0 not in by_place),
+        len({re.sub(r"metadata\..*", "metadata", key) for key in keys}) in _AT_THE_LIMIT,
         [fields["id"] for fields in documents] if has_ids else None,
     )
 
 
 def whole_id_keys(span: Span, prefix: str) -> list[str] | None:
     layout = _layout(tuple(span.attributes), prefix)
-    return None if layout.has_gaps else layout.id_keys
+    return None if layout.has_gaps or layout.is_at_the_limit else layout.id_keys
 
 
 def read_flat(
-    span: Span, prefix: str, picker: Picker, *, has_query: bool
+    span: Span, prefix: str, picker: Picker, *, has_query: bool, may_start_at_1: bool = False
 ) -> tuple[Ranking | None, str | None]:
     """The list; or why it is lost; or neither, if the span has no such attributes.
 
     `has_query` says whether the attribute that is written before the list is still there.
     """
-    layout = _layout(tuple(span.attributes), prefix)
+    layout = _layout(tuple(span.attributes), prefix, may_start_at_1 and not span.dropped_attributes)
     if not layout.documents:
         return None, None
     if layout.has_gaps or (span.hides_losses and _seems_renumbered(layout, has_query)):
@@ -64,7 +69,7 @@ def read_flat(
         names, keys = _wanted(layout, picker)
         values = iter(span.get_all(keys))
         ranking = picker.rank([dict(zip(fields, values, strict=False)) for fields in names])
-    if span.dropped_attributes:
+    if span.dropped_attributes or layout.is_at_the_limit:
         if ranking.ids[-1] is None and ranking.ids[0] is not None:  # The limit fell within a document.
             ranking = ranking.part(0, -1)
         ranking.is_cut = True

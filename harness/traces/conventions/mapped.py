@@ -43,5 +43,5 @@ class Mapped(Convention):
 
     def read_output(self, span: Span, picker: Picker) -> tuple[Ranking | None, str | None]:
         has_query = not self.input or self.value(span, self.input) is not None
-        ranking, loss = read_flat(span, self.output, picker, has_query=has_query)
+        ranking, loss = read_flat(span, self.output, picker, has_query=has_query, may_start_at_1=has_query)
         return (ranking, loss) if ranking or loss else super().read_output(span, picker)

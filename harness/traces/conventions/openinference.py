@@ -18,11 +18,6 @@ class OpenInference(Convention):
     record_input = "Unset OPENINFERENCE_HIDE_INPUTS, or record the query in input.value."
     record_output = "Unset OPENINFERENCE_HIDE_OUTPUTS, or record the list in retrieval.documents."
 
-    def may_be_a_stage(self, name: str) -> bool:
-        # Any Haystack component may filter documents.
-        is_component = name.endswith((".run", ".run_async")) and "Pipeline" not in name
-        return is_component or super().may_be_a_stage(name)
-
     def shortcut(self, span: Span, kind: str, picker: Picker) -> Shortcut | None:
         """Most retrievers' spans need only their plain query and their ids."""
         id_keys = whole_id_keys(span, "retrieval.documents")
@@ -55,7 +50,7 @@ class OpenInference(Convention):
                 # The output is written after the input, so it is whole while any of the input is left.
                 has_query = has_query or bool(span.hides_losses and (inputs or lost))
         step.ranking, step.loss = read_flat(span, prefix, picker, has_query=has_query)
-        if step.ranking and lost:  # This SDK drops the oldest.
+        if step.ranking and lost and not span.hides_losses:  # This SDK drops the oldest.
             step.ranking.is_cut = False
         if step.ranking is None and (documents := find_documents(span.get(prefix))) is not None:
             step.ranking = picker.rank(documents)

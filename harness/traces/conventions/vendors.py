@@ -103,11 +103,6 @@ class OpenLLMetry(_JsonEncoded):
             return "retriever"
         return str(span.get("traceloop.span.kind"))
 
-    def may_be_a_stage(self, name: str) -> bool:
-        return bool(
-            re.search(r"(processor|Reorder|Filter|Optimizer)\.task$", name)
-        ) or super().may_be_a_stage(name)
-
 
 class VectorStore(Convention):
     """OpenLLMetry's spans for database clients. Each result is an event, and the query is only a vector."""
