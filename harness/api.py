@@ -54,7 +54,7 @@ def evaluate(
     """
     options = Options(k, _listed(metrics), min_grade, no_relevant, corpus_size, _K_SOURCE, weight)
     opened = _open(results, id_field)
-    if suite is None and opened.take_annotations(labels):
+    if opened.take_annotations(suite if labels is None else labels):
         return Evaluation(score_annotations(opened, options))
     if (suite is None) == (labels is None):
         raise InputError(
@@ -83,7 +83,11 @@ def read_traces(
     `suite` is for one that maps your own attributes.
     """
     conditions = (
-        [f"{name}={as_text(value)}" for name, value in where.items()]
+        [
+            f"{name}={as_text(each)}"
+            for name, value in where.items()
+            for each in (value if isinstance(value, list | tuple | set) else [value])
+        ]
         if isinstance(where, Mapping)
         else _listed(where)
     )

@@ -105,16 +105,21 @@ DAMAGED = {
     "not UTF-8": (LINES[0] + LINES[1].replace("ö".encode(), b"\xf6"), "e:2"),
     "one document, cut": (json.dumps(RECORDS)[:-50].encode(), "e:1"),
     "a frame": (framed([LINES[0], b"\n\xffsecret", LINES[1]]), "e, message 2"),
+    "a lost start": (WHOLE[150:], "e:1"),
+    "a banner": (b"secret service started\n" + WHOLE, "e:1"),
+    "UTF-16": (WHOLE.decode().encode("utf-16"), "UTF-8"),
     "gzip": (gzip.compress(WHOLE)[:-9], "gzip"),
     "zstd": (zstd.compress(WHOLE)[:-9], "zstd"),
 }
 
 
 @pytest.mark.parametrize(("content", "place"), DAMAGED.values(), ids=DAMAGED)
-def test_other_damage_is_an_error_that_quotes_nothing(write, traces, content, place):
-    outcome = traces(write("e", content))
-    outcome.refused(place)
-    assert "secret" not in outcome.err
+def test_other_damage_is_an_error_that_quotes_nothing(write, score, content, place):
+    write("d/good.jsonl", WHOLE), write("d/e", content), write("l.csv", "query,doc_id\nsecret one,a\n")
+    for given in ("d/e", "d"):
+        outcome = score(given, "l.csv", "-k", 1)
+        outcome.refused(place)
+        assert "secret" not in outcome.err
 
 
 def test_a_python_cell_is_never_run(write, traces):
@@ -126,6 +131,8 @@ def test_a_python_cell_is_never_run(write, traces):
     assert ids(traces(write("e.csv", (header + "  \n" + good).replace("\n", "\r")))) == [["a"]]
     traces(write("e.csv", header + good + "02,0b,RETRIEVER,q,\"[open('ran', 'w')]\"\n")).refused("e.csv:3")
     assert not Path("ran").exists()
+    assert traces(write("e.csv", header + good + good[:40])).report["cut_off_lines"] == 1
+    traces(write("e.csv", header + good + good[:12] + "\n" + good)).refused("e.csv:3")
 
 
 DOCUMENTS = [{"id": "a", "page_content": "text"}, {"id": "b", "page_content": "text"}]

@@ -148,6 +148,7 @@ FLOWS = {
     "a tenant before the query": (retriever('{"args": ["acme", "a question"]}', "a"), [("a question", "a")]),
     "a failed reranker": (chain(retriever("q", "a"), reranker("q", "a", "", error="no")), [("q", "failed")]),
     "a failure after retrieval": (chain(retriever("q", "a"), error="RateLimitError"), [("q", "a")]),
+    "nothing to rerank": (chain(retriever("q", ""), reranker("q", "", "")), [("q", "")]),
     "a masked reranker": (
         chain(retriever("q", "a"), reranker("q", "", "", output__value="__REDACTED__")),
         [("q", "no-results")],
@@ -204,7 +205,7 @@ def test_ranks_are_numbers():
 
 
 def test_a_list_that_lost_its_tail_is_scored_only_within_its_head():
-    records = export(retriever("q", "ab", dropped=3), retriever("q", "xyb"))
+    records = export(chain(retriever(None, "ab", dropped=3), input__value="q"), retriever("q", "xyb"))
     within, beyond = (harness.evaluate(records, {"q": ["b"]}, k=k) for k in (2, 3))
     assert (within["recall@k"], within.traffic["requests"]["unscorable"]) == (0.5, 0)
     assert (beyond["recall@k"], beyond.traffic["requests"]["unscorable"]) == (1, 1)

@@ -20,7 +20,7 @@ TRAFFIC = [
     retriever("how do refunds work!", None, error="IndexDown: secret was asked"),
     retriever("c# client", "xb"),
     retriever("C++ client", None),
-    retriever("secret question", "ab", name="search secret question"),
+    retriever("secret question", "ab", name="search: Secret que"),
     retriever("Secret question?", "ab"),
     retriever("=secret()", "ab"),
     retriever(None, "ab"),
@@ -72,6 +72,13 @@ def test_a_query_id_wins_over_the_text(scored):
     )
     assert (outcome.report["queries"]["ok"], outcome.means["recall@2"]) == (3, 1)
     assert "'q2'" in outcome.warnings["query-text-differs"]
+
+
+def test_an_agents_other_lookups_do_not_inherit_the_id(scored):
+    outcome = scored(
+        export(chain(retriever("C# client", "b"), retriever("weather", "x", (3, 4)), query_id="q2"))
+    )
+    assert (outcome.means["recall@2"], outcome.report["queries"]["unlabelled"]) == (1, 1)
 
 
 def test_a_text_that_two_queries_share_is_not_guessed(write, score):
@@ -149,20 +156,22 @@ def test_selection(scored, options, requests):
 
 def test_a_selection_that_finds_nothing(scored):
     scored(DAYS, "--where", "release=2").refused("'1.10', '1.9'")
+    assert "'ap'" in scored(DAYS, "--service", "shop", "--service", "ap").warnings["unknown-value"]
     scored(DAYS, "--by", "relase").refused("no request has 'relase'")
     scored(DAYS, "--since", "2030-01-01").refused("2027-01-01 00:00 to 2027-01-02")
     scored(DAYS, "--since", "last week").refused("no time")
 
 
-def test_groups(scored, cli):
+def test_groups(scored, cli, write):
     groups = scored(DAYS, "--by", "release").report["traffic"]["groups"]
     assert [(each["value"], each["queries"], each["metrics"]["recall@2"]) for each in groups["day"]] == [
         ("2027-01-01", 2, 1),
         ("2027-01-02", 1, 0),
     ]
     assert {each["value"]: each["latency_ms"]["p50"] for each in groups["release"]} == {"1.9": 20, "1.10": 1}
+    parts = write("a.jsonl", DAYS[:1]), write("b.jsonl", DAYS[1:])
     report = cli(
-        "compare", "e.jsonl", "--by", "release", "--labels", "l.csv", "-k", 2, "--format", "json"
+        "compare", *parts, "--by", "release", "--labels", "l.csv", "-k", 2, "--format", "json"
     ).report
     assert [run["name"] for run in report["runs"]] == ["release=1.9", "release=1.10"]
     assert [(each["queries"], each["baseline"], each["candidate"]) for each in report["comparisons"]][1] == (
@@ -237,6 +246,23 @@ def test_annotations_in_a_table(write, cli):
     assert (
         harness.evaluate(records, frame[:3].set_index(["span_id", "document_position"]), k=2)["mrr@k"] == 0.5
     )
+
+
+def test_annotations_that_do_not_fit(write, cli):
+    records = export(chain(retriever("one", "abc"), reranker("one", "abc", "cb")))
+    ranked = records[0]["resourceSpans"][0]["scopeSpans"][0]["spans"][1]["spanId"]
+
+    def annotated(*rows):
+        lines = "".join(f"{span_id},{place},{label}\n" for span_id, place, label in rows)
+        table = write("a.csv", f"span_id,document_position,label\n{lines}")
+        return cli("score", write("e.jsonl", records), table, "-k", 2, "--format", "json")
+
+    annotated((ranked, 1, "relevant"), (ranked, 2, "relevant")).refused("position 2", "from 0")
+    annotated((ranked, 0, "so-so")).refused("'so-so'")
+    annotated((ranked, 0, 1), (ranked, 1, 5)).refused("--min-grade")
+    outcome = annotated((ranked, "0.0", "relevant"), (ranked, 1, "NOT_PARSABLE"), ("ff", 0, "relevant"))
+    assert (outcome.means["precision@2"], outcome.report["traffic"]["reranking"]) == (0.5, None)
+    assert {"annotations-unmatched", "partly-annotated"} <= outcome.warnings.keys()
 
 
 def production(seen=40, lost=0, failed=0, unscorable=0):

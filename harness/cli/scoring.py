@@ -83,7 +83,7 @@ def score(
     """
     against.check(results, needs_labels=False)
     opened = Results(results, reading)
-    annotated = not against.suite and opened.take_annotations(against.labels)
+    annotated = opened.take_annotations(against.suite or against.labels)
     against.check(results, needs_labels=not annotated)
     opened.begin(metrics=options.metrics, annotated=annotated)
     reporting.check(against.files(results))
@@ -136,9 +136,13 @@ def compare(
     against.check(runs)
     reporting.check(against.files(runs))
     scorer = against.scorer(replace(options, k=ks[0] if ks else None))
-    comparisons = compare_runs(
-        [(name, Results([name], reading)) for name in runs], scorer, against.opened_suite, ks, fall
+    # To be grouped, the files are parts of one export.
+    given = (
+        [(runs[0], Results(runs, reading))]
+        if reading.by
+        else [(name, Results([name], reading)) for name in runs]
     )
+    comparisons = compare_runs(given, scorer, against.opened_suite, ks, fall)
     reporting.write(reports.of_comparisons(comparisons, reporting.detail), sys.stdout)
 
 

@@ -60,6 +60,8 @@ class Results:
                 place=self.inputs.name,
                 hint="Remove --since, --until, --service, --where and --by.",
             )
+        for folder in (each for each in others if isinstance(each, str)):
+            raise InputError("this folder holds no trace export", place=folder, hint="Name a file in it.")
         if (
             len(others) == 1
             and isinstance(source := others[0], Source)

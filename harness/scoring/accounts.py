@@ -69,19 +69,16 @@ def settle_k(queries: pl.DataFrame, settings: Settings, run_name: str) -> tuple[
         return queries.with_columns(k=pl.lit(settings.k, pl.UInt32)), settings
     answered = queries.select("returned", "top_k").filter(queries["status"].is_in(["ok", "empty"]))
     recorded = queries["top_k"].drop_nulls()
-    if len(recorded) and not answered["top_k"].has_nulls():
-        # A query that was never answered scores 0 at any k; the usual one gives it a ceiling.
+    lacking = answered.filter(pl.col("returned") > 0)["top_k"].null_count()
+    if len(recorded) and not lacking:
+        # A query with no results scores 0 at any k; the usual one gives it a ceiling.
         usual = recorded.mode().sort()[0]
         settings = replace(settings, k=usual if recorded.n_unique() == 1 else None, k_source="top_k")
         return queries.with_columns(k=pl.col("top_k").fill_null(usual)), settings
     if needy := next((measure for measure in settings.measures if measure.cutoff == "k"), None):
         shortest, longest = (answered if answered.height else queries)["returned"].sort()[[0, -1]]
         lengths = count(longest, "result") if shortest == longest else f"{shortest:,} to {longest:,} results"
-        unset = (
-            f"{answered['top_k'].null_count():,} of the lists record no top_k"
-            if len(recorded)
-            else "none is set"
-        )
+        unset = f"{lacking:,} of the lists record no top_k" if len(recorded) else "none is set"
         raise InputError(
             f"{needy.key} needs k, and {unset}. The lists have {lengths}",
             place=run_name,

@@ -82,10 +82,10 @@ def _rows(requests: pl.DataFrame, by: str) -> pl.DataFrame:
 
 def check_grades(labels: Labels) -> None:
     grades = labels.rows["grade"]
-    if ((grades > 0) & (grades < 1)).any():
+    if ((grades > 0) & (grades < 1)).any() or ((grades > 0).all() and grades.n_unique() > 1):
         raise InputError(
-            "some annotations have a score between 0 and 1, which could be relevant or not",
-            hint="Pass --min-grade with the lowest score that is relevant, such as 0.5.",
+            f"the annotations' scores run from {grades.sort()[0]:g} to {grades.sort()[-1]:g}",
+            hint="Pass --min-grade with the lowest score that is relevant.",
         )
 
 

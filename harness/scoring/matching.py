@@ -48,6 +48,18 @@ def match(traffic: Traffic, labels: Labels) -> pl.DataFrame:
         if requests["query_id"].count()
         else found["q"].clear(found.height)
     )
+    if by_id.count():
+        # An agent's other lookups may inherit the id of the question that one request asks word for word.
+        is_exact = pl.lit((by_id == found["q"]).fill_null(False))
+        by_id = (
+            requests.with_columns(is_exact=is_exact)
+            .select(
+                pl.when(pl.col("is_exact") | ~pl.col("is_exact").any().over("trace_id", "query_id")).then(
+                    by_id
+                )
+            )
+            .to_series()
+        )
     requests = requests.with_columns(
         q=by_id.fill_null(found["q"]), wording=found["wording"], is_named=by_id.is_not_null()
     )

@@ -49,6 +49,9 @@ def score_annotated(traffic: Traffic, settings: Settings, *, has_min_grade: bool
     if not has_min_grade:
         annotated.check_grades(labels)
     scorable = _scorable(requests)
+    # What a reranker dropped is judged only if the retriever's span was annotated.
+    is_judged = ~pl.col("earlier_grades").list.head(settings.k or MAX_K).list.contains(None)
+    scorable = scorable.with_columns(pl.when(is_judged).then(pl.col("earlier_ids", "earlier_grades")))
     settings = replace(settings, no_relevant="zero")  # A list with nothing relevant in it is a miss.
     each = EachRequest(traffic.name, scorable, annotated.labels_by_request(scorable, labels), settings)
     scores = replace(each.scores, rows=each.scores.rows.with_columns(status=pl.lit("ok", STATUS)))

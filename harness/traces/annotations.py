@@ -66,13 +66,14 @@ class Annotations:
         score, label = as_grade(result.get("score")), as_grade(result.get("label"))
         # A fraction is a model's confidence, and then the label is its decision.
         grade = score if label is None or (score is not None and score.is_integer()) else label
-        if grade is None and result.get("label"):
-            raise KeyError("score")
+        if grade is None and result.get("label") not in (None, "", "NOT_PARSABLE"):
+            raise InputError(
+                f"an annotation has the label {brief(result['label'])} and no score",
+                hint="Label documents relevant or unrelated, or give each a score.",
+            )
         if grade is not None:
             name = annotation.get("name") or annotation.get("annotation_name") or ""
-            position = int(
-                annotation["documentPosition" if "documentPosition" in annotation else "document_position"]
-            )
+            position = int(float(annotation[_POSITIONS[_POSITIONS[1] in annotation]]))
             kind = str(annotation.get("annotator_kind") or annotation.get("annotatorKind"))
             self._given[name, span_id, position].add((kind, grade))
 

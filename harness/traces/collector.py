@@ -4,6 +4,8 @@ import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
+from harness.errors import InputError
+from harness.phrases import count
 from harness.traces.conventions import CONVENTIONS
 from harness.traces.conventions.base import Convention, Shortcut
 from harness.traces.conventions.mapped import Mapped
@@ -45,6 +47,7 @@ class Collector:
         )
         # The traces whose root has come.
         self.rooted: list[str] = []
+        self.annotated: set[str] = set()
         # From a survey: the attributes that spans of each name have.
         self.names: dict[str, set[str]] = {}
         self._reading = reading
@@ -119,6 +122,19 @@ class Collector:
 
     def _finish(self, step: Step, span: Span) -> None:
         grades = self._reading.grades.get(span.span_id)
+        if grades:
+            self.annotated.add(span.span_id)
+        if (
+            grades
+            and step.ranking
+            and not step.ranking.is_cut
+            and not 0 <= min(grades) <= max(grades) < len(step.ranking.ids)
+        ):
+            raise InputError(
+                f"span {span.span_id} has {count(len(step.ranking.ids), 'document')}, "
+                f"and an annotation at position {max(grades) if min(grades) >= 0 else min(grades)}",
+                hint="Count document_position from 0.",
+            )
         if grades and step.loss:  # Positions count the documents that survived.
             step.ranking = None
         if step.ranking and self._reading.is_annotated:

@@ -52,7 +52,8 @@ class Ranking(Struct, array_like=True, omit_defaults=True, gc=False):
 
     def part(self, start: int, end: int) -> "Ranking":
         columns: Any = (self.own, self.parents, self.sizes, self.grades)
-        return Ranking(self.ids[start:end], *(column and column[start:end] for column in columns))
+        own, parents, sizes, grades = (column and column[start:end] for column in columns)
+        return Ranking(self.ids[start:end], own, parents, sizes, grades, self.is_cut)
 
 
 def find_documents(given: Any) -> list[Document] | None:
@@ -152,8 +153,8 @@ class Picker:
 
 _NO_ID = re.compile(r"(?i)(^|\.)(\w*(content|text|score|template|sep[ae]rator)|class_name|mimetype|type)$")
 _GRADES = {
-    **dict.fromkeys(("relevant", "true", "yes"), 1.0),
-    **dict.fromkeys(("irrelevant", "unrelated", "not relevant", "not_relevant", "false", "no"), 0.0),
+    **dict.fromkeys(("relevant", "true", "yes", "good"), 1.0),
+    **dict.fromkeys(("irrelevant", "unrelated", "not relevant", "not_relevant", "false", "no", "bad"), 0.0),
 }
 
 

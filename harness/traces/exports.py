@@ -21,6 +21,12 @@ _OTLP = re.compile(rb'\s*\{\s*"resource(Spans|Logs|Metrics)"\s*:\s*\[')
 _LIKE_TRACES = re.compile(
     rb'(?i)(trace|span)_?id|resource_?spans|run_type|next_cursor|"spans"\s*:|"(string|array)_value"|mlflow\.|document_?position'
 )
+_SURELY_TRACES = re.compile(
+    rb'"(resourceSpans|stringValue|spanId|span_id|run_type|parentObservationId)"\s*:|,RETRIEVER,'
+    rb"|openinference\.span\.kind|mlflow\.spanType|'document\.content'"
+)
+_NO_EXPORT = {".md", ".rst", ".html", ".py", ".ipynb", ".sh", ".yaml", ".yml"}
+_LIKE_RESULTS = re.compile(rb'(?i)"(results|query_id|qid)"\s*:|\A[^\n{]*\b(query_?id|qid)\b|\A\W*"query"\s*:')
 # A file of results may well carry trace ids.
 _RESULT_KEYS = {"results", "query_id", "qid"}
 
@@ -53,24 +59,19 @@ class Inputs:
 
 
 def sort_inputs(given: Sequence[object]) -> Inputs:
-    names = [str(each) if isinstance(each, str | os.PathLike) else "results" for each in given] or [""]
-    inputs = Inputs(names[0] + f" and {len(names) - 1} more" * (len(names) > 1))
+    sources: list[Any] = []
     for each in given:
+        content: Any = each.get_finished_spans() if hasattr(each, "get_finished_spans") else each
+        content = list(content) if isinstance(content, Iterator) else content
+        is_several = isinstance(content, list | tuple) and content and all(map(_is_source, content))
+        sources += content if is_several else [content]
+    first = str(sources[0]) if sources and isinstance(sources[0], str | os.PathLike) else "results"
+    inputs = Inputs(first + f" and {len(sources) - 1} more" * (len(sources) > 1))
+    for each in sources:
         if isinstance(each, str | os.PathLike):
             _add_path(inputs, os.fspath(each))
-            continue
-        content = each.get_finished_spans() if hasattr(each, "get_finished_spans") else each
-        content = list(content) if isinstance(content, Iterator) else content
-        if (
-            isinstance(content, list | tuple)
-            and content
-            and all(isinstance(one, str | os.PathLike) for one in content)
-        ):
-            inputs.name = str(content[0]) + f" and {len(content) - 1} more" * (len(content) > 1)
-            for path in content:
-                _add_path(inputs, os.fspath(path))
-        elif not _add(inputs, InMemory(content), _sample(content)):
-            inputs.others.append(content)
+        elif not _add(inputs, InMemory(each), _sample(each)):
+            inputs.others.append(each)
     return inputs
 
 
@@ -86,11 +87,9 @@ def list_files(path: str) -> list[str]:
 
 
 def _add_path(inputs: Inputs, path: str) -> None:
-    paths = list_files(path)
     before, others = len(inputs.exports) + len(inputs.annotations), []
-    for each in paths:
-        source = Source(each)
-        if not _add(inputs, *_identify(source)):
+    for source in map(Source, list_files(path)):
+        if not (_add(inputs, *_identify(source)) or _add(inputs, _as_damaged(source), True)):
             others.append(source)
     if len(inputs.exports) + len(inputs.annotations) > before:
         inputs.skipped += [source.origin.name for source in others if source.head.strip()]
@@ -119,6 +118,10 @@ def _holds_spans(sample: Any) -> bool:
             return _RESULT_KEYS.isdisjoint(record)
         return isinstance(sample, dict) and ("next_cursor" in sample or "total" in sample or "meta" in sample)
     return False
+
+
+def _is_source(given: object) -> bool:
+    return isinstance(given, str | os.PathLike) or is_frame(given)
 
 
 def is_frame(content: object) -> bool:
@@ -161,7 +164,15 @@ def _identify(source: Source) -> tuple[Piece | None, Any]:
     try:
         return piece, msgspec.json.decode(first)
     except (ValueError, RecursionError):  # The reader will place the fault.
-        return piece, not re.search(rb'"(results|query_id|qid)"\s*:', start[:2000])
+        return piece, not _LIKE_RESULTS.search(start[:2000])
+
+
+def _as_damaged(source: Source) -> Piece | None:
+    """An export whose start is lost must not be skipped, nor quoted in another reader's error."""
+    start = source.head[:HEAD_BYTES].replace(b"\0", b"")
+    if source.suffix in _NO_EXPORT or _LIKE_RESULTS.search(start[:2000]) or not _SURELY_TRACES.search(start):
+        return None
+    return Piece(source, "csv") if source.suffix in {".csv", ".tsv"} else Piece(source, "json", b"\n")
 
 
 def _delimiter(head: bytes) -> bytes:

@@ -19,7 +19,7 @@ from harness.formats.source import BLOCK_BYTES, HEAD_BYTES, Source
 from harness.traces.containers import UnknownRecord, otlp
 from harness.traces.containers.registry import CONTAINERS
 from harness.traces.spans import Span
-from harness.traces.values import mended
+from harness.traces.values import Unreadable, mended
 
 Layout = Literal["json", "framed", "protobuf", "csv", "parquet"]
 # What a record raises if it is not shaped as its container should be.
@@ -72,7 +72,7 @@ def malformed(fault: Exception, origin: Origin, number: int | None) -> InputErro
             "this is no span or trace", number, hint=f"{known_exports()} Remove anything else."
         )
     detail = ""
-    if isinstance(fault, msgspec.ValidationError):
+    if isinstance(fault, msgspec.ValidationError | Unreadable):
         detail = f" ({fault})"
     elif isinstance(fault, KeyError) and re.fullmatch(r"[\w. ]{1,30}", str(fault.args[0])):
         detail = f" (it lacks its {fault.args[0]})"
@@ -150,6 +150,10 @@ def _json_carefully(piece: Piece, offset: int, block: bytes, sink: Sink) -> None
             has_records = offset > len(BOM_UTF8) or position or piece.source.suffix in {".jsonl", ".ndjson"}
             if has_records and _is_unfinished(piece, offset + len(block), text[start:]):
                 return sink.cut_off(origin.place(line_at(start)))
+            if "\udc80" <= text[start] <= "\udcff":
+                raise origin.error(
+                    "this is not UTF-8 text", line_at(start), hint="Save it as UTF-8."
+                ) from None
             at = start if piece.delimiter == b"\n" else fault.pos
             raise origin.error(
                 f"not valid JSON: {fault.msg.removesuffix(' at')}", line_at(at), hint=EXPORT_AGAIN
@@ -230,16 +234,23 @@ def _csv(piece: Piece, sink: Sink) -> Iterator[int]:
     with piece.source.open() as stream:
         lines = io.TextIOWrapper(stream, "utf-8", newline="")
         reader, number = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True), 1
+        has_rows = False
         try:
             for cells in reader:
                 if number > 1 and any(map(str.strip, cells)) and cells != names:
                     sink.take({name: cell or None for name, cell in zip(names, cells, strict=True)})
+                    has_rows = True
                     yield sum(map(len, cells))
                 number = reader.line_num + 1
         except UnicodeDecodeError:
             raise origin.error("this is not UTF-8 text", hint="Save the file as CSV UTF-8.") from None
         except (csv.Error, *MALFORMED) as fault:
-            raise malformed(fault, origin, number) from None
+            is_short = (
+                "end of data" in str(fault) if isinstance(fault, csv.Error) else len(cells) < len(names)
+            )
+            if not (is_short and has_rows and not lines.read(_STEP).strip()):
+                raise malformed(fault, origin, number) from None
+            sink.cut_off(origin.place(number))
         finally:
             lines.detach()
 

@@ -57,6 +57,10 @@ def start_reading(inputs: Inputs, reading: Reading) -> Callable[[], "Traffic"]:
         rows, census = table.tabulate(parts, reading)
         if rows.is_empty():
             raise _no_requests(inputs.name, census, start_scan(exports, replace(reading, survey=1)))
+        told = [*notices, *table.unknown_values(rows, reading)]
+        if absent := len(reading.grades.keys() - census.annotated):
+            message = f"The annotations of {count(absent, 'span')} match no retrieval in the export."
+            told.append(Notice("annotations-unmatched", message))
         rows = table.select(rows, reading, inputs.name)
         return Traffic(
             inputs.name,
@@ -68,7 +72,7 @@ def start_reading(inputs: Inputs, reading: Reading) -> Callable[[], "Traffic"]:
             is_annotated=reading.is_annotated,
             notices=(
                 *table.review(rows, census, inputs.skipped),
-                *notices,
+                *told,
             ),
             cut_off=len(census.cut_off),
             fields=census.fields,

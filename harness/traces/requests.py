@@ -140,6 +140,8 @@ def _join_stages(call: Call, request: Request) -> tuple[int, Ranking | None, Ran
             request.stage, earlier = "joiner", None
     rankings = [each for call in calls for each in (call.step.ranking, call.step.inputs) if each]
     start = min(each.node.start for each in calls)
+    if call.step.ranking is None and call.feeders and all(each.keys == [] for each in call.feeders):
+        return start, Ranking([]), earlier  # It had nothing to rank.
     return start, _filled(call.step.ranking, rankings), _filled(earlier, rankings)
 
 

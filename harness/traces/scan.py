@@ -37,6 +37,8 @@ class Census:
     spans: int = 0
     containers: set[str] = field(default_factory=set)
     cut_off: list[str] = field(default_factory=list)
+    # The spans that annotations were found for.
+    annotated: set[str] = field(default_factory=set)
     # From a survey: the documents' fields with their values, and each span name's attributes.
     fields: dict[str, set[str]] = field(default_factory=dict)
     names: dict[str, set[str]] = field(default_factory=dict)
@@ -44,6 +46,7 @@ class Census:
     def add(self, other: "Census") -> None:
         self.spans += other.spans
         self.containers |= other.containers
+        self.annotated |= other.annotated
         self.cut_off += other.cut_off
         for ours, theirs in ((self.fields, other.fields), (self.names, other.names)):
             for key, values in theirs.items():
@@ -131,6 +134,7 @@ class _Scan:
     def cut_part(self) -> Part:
         self._settle(self._collector.traces)
         self._census.fields, self._census.names = dict(self._collector.picker.fields), self._collector.names
+        self._census.annotated = self._collector.annotated
         part = Part.of(self._requests, self._packs, self._census)
         self._start_part()
         return part

@@ -7,6 +7,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from harness.traces.values import Unreadable
+
 Attributes = Mapping[str, Any]
 Event = tuple[str, Attributes]
 
@@ -67,12 +69,15 @@ def as_nanoseconds(given: Any) -> int:
         if given.replace(".", "", 1).isdigit():
             given = float(given) if "." in given else int(given)
         else:
-            given = datetime.fromisoformat(given.replace(" UTC", "Z"))
+            try:
+                given = datetime.fromisoformat(given.replace(" UTC", "Z"))
+            except ValueError:
+                raise Unreadable("a time is not ISO 8601, as when a spreadsheet has saved the file") from None
     if isinstance(given, datetime):
         since = (given if given.tzinfo else given.replace(tzinfo=UTC)) - _EPOCH
         return since // timedelta(microseconds=1) * 1000
     # Every date from 1973 to 5138 has one reading.
     scale = next((scale for scale in (10**9, 10**6, 10**3) if given * scale < 10**20), 1)
     if not 0 <= given * scale < 2**63:
-        raise ValueError("not a time")
+        raise Unreadable("a time is out of range")
     return int(given * scale)

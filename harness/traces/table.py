@@ -12,6 +12,8 @@ from harness.traces.reading import BUILT_IN, PERIODS, Reading
 from harness.traces.scan import Census, Merge, Part
 from harness.traffic import REQUESTS, has_caveat, tag_column
 
+# So many characters of a query are no coincidence.
+_TELLING = 8
 _A_MINUTE = 60 * 10**9
 _AS_WRITTEN = {name: dtype for name, dtype in REQUESTS.items() if name not in {"problem", "remedy"}} | {
     "inner_spans": pl.List(pl.String),
@@ -46,15 +48,8 @@ def tabulate(parts: Iterable[Part], reading: Reading) -> tuple[pl.DataFrame, Cen
     rows = rows.with_columns(
         pl.lit(None, dtype).alias(name) for name, dtype in _AS_WRITTEN.items() if name not in rows
     )
-    if (
-        rows["span"].unique().str.contains(" ").any()
-    ):  # A span may be named after its query, which is private.
-        is_named_so = pl.col("span").str.contains(pl.col("query"), literal=True) & pl.col(
-            "span"
-        ).str.contains(" ")
-        rows = rows.with_columns(
-            span=pl.when(is_named_so).then(pl.lit("(named after its query)")).otherwise("span")
-        )
+    if len(private := _quoting_queries(rows, "span")):
+        rows = rows.with_columns(pl.col("span").replace(private, "(named after its query)"))
     time = pl.from_epoch("start", "ns")
     tags = {
         name: pl.col("tags").list.get(place, null_on_oob=True)
@@ -66,6 +61,18 @@ def tabulate(parts: Iterable[Part], reading: Reading) -> tuple[pl.DataFrame, Cen
         column.alias(tag_column(name)) for name, column in tags.items()
     )
     return _explained(rows.drop("tags", "inner_spans")), merge.census
+
+
+def _quoting_queries(rows: pl.DataFrame, column: str) -> pl.Series:
+    """The values that mostly come with a query whose start they hold. Such a value is private too."""
+    sample = rows.select(column, "query").drop_nulls().group_by(column).head(20)
+    start = pl.col("query").str.head(_TELLING).str.to_lowercase()
+    quotes = pl.col(column).str.to_lowercase().str.contains(start, literal=True) & (
+        (start.str.len_chars() == _TELLING)
+        | pl.col(column).str.to_lowercase().str.contains(" " + start, literal=True)
+    )
+    shares = sample.with_columns(quotes=quotes).group_by(column).agg(pl.col("quotes").mean())
+    return shares.filter(pl.col("quotes") >= 0.5)[column]
 
 
 def _named(reading: Reading) -> set[str]:
@@ -136,15 +143,7 @@ def select(rows: pl.DataFrame, reading: Reading, name: str) -> pl.DataFrame:
     if selection.until:
         conditions.append(pl.col("start") // 1000 < round(selection.until.timestamp() * 1e6))
     for condition in selection.conditions:
-        # A table may have turned 3 into 3.0, or the other way round.
-        values = [
-            *condition.values,
-            *(
-                each.removesuffix(".0") if each.endswith(".0") else f"{each}.0"
-                for each in condition.values
-                if each.removesuffix(".0").isdigit()
-            ),
-        ]
+        values = [spelling for value in condition.values for spelling in _spellings(value)]
         conditions.append(
             pl.col(tag_column(condition.name)).is_in(values).fill_null(False) != condition.is_negated
         )
@@ -158,6 +157,19 @@ def select(rows: pl.DataFrame, reading: Reading, name: str) -> pl.DataFrame:
     return chosen
 
 
+def _spellings(value: str) -> list[str]:
+    """A table may have turned 3 into 3.0, or the other way round."""
+    whole = value.removesuffix(".0")
+    return [whole, f"{whole}.0"] if whole.isdigit() else [value]
+
+
+def unknown_values(rows: pl.DataFrame, reading: Reading) -> Iterator[Notice]:
+    for condition in reading.selection.conditions:
+        known = rows[tag_column(condition.name)]
+        if unknown := [each for each in condition.values if not known.is_in(_spellings(each)).any()]:
+            yield Notice("unknown-value", f"No request has {condition.name} {some(unknown)}.")
+
+
 def _check_tag(rows: pl.DataFrame, tag: str, name: str) -> None:
     values = rows[tag_column(tag)]
     if values.null_count() == len(values):
@@ -166,12 +178,7 @@ def _check_tag(rows: pl.DataFrame, tag: str, name: str) -> None:
             place=name,
             hint="`harness traces` lists the attributes that the spans have.",
         )
-    if rows.select(
-        pl.col(values.name)
-        .str.contains(pl.col("query"), literal=True)
-        .filter(pl.col("query").str.len_chars() > 8)
-        .any()
-    ).item():
+    if tag not in BUILT_IN and len(_quoting_queries(rows, values.name)):
         raise InputError(
             f"{brief(tag)} holds the text of queries, which reports leave out",
             place=name,
@@ -200,7 +207,9 @@ def review(rows: pl.DataFrame, census: Census, skipped: list[str]) -> Iterator[N
             f"Left out {count(len(census.cut_off), 'cut-off last line')}: {places}",
         )
     if skipped:
-        yield Notice("skipped-files", f"Skipped {count(len(skipped), 'file')} with no spans: {some(skipped)}")
+        yield Notice(
+            "skipped-files", f"Skipped {count(len(skipped), 'file')} with nothing to score: {some(skipped)}"
+        )
     noted = (
         rows.select("caveats", "span", "status")
         .drop_nulls("caveats")

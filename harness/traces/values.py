@@ -10,6 +10,12 @@ from warnings import catch_warnings
 import msgspec
 
 REDACTED = "__REDACTED__"
+
+
+class Unreadable(ValueError):
+    """Its message quotes nothing, so it can be shown."""
+
+
 _decode = msgspec.json.Decoder().decode
 
 
@@ -19,7 +25,7 @@ class _MissingAsNone(ast.NodeTransformer):
 
 
 def parse(text: str) -> Any:
-    """Raises ValueError, which quotes nothing, if the text is neither JSON nor a literal."""
+    """Raises `Unreadable` if the text is neither."""
     try:
         return _decode(text)
     except (ValueError, RecursionError):
@@ -33,7 +39,7 @@ def parse(text: str) -> Any:
         # NumPy prints an array of dicts with no commas.
         tree = ast.parse(text.replace("}\n {", "}, {"), mode="eval")
         return ast.literal_eval(_MissingAsNone().visit(tree) if "nan" in text or "inf" in text else tree)
-    raise ValueError("neither JSON nor a Python literal")
+    raise Unreadable("a value is neither JSON nor a Python literal")
 
 
 def mended(value: Any) -> Any:
