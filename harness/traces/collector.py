@@ -1,8 +1,8 @@
 """Boils spans down to what their requests need, trace by trace."""
 
 import re
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
 
 from harness.errors import InputError
 from harness.phrases import count
@@ -13,7 +13,7 @@ from harness.traces.documents import Picker
 from harness.traces.reading import Reading
 from harness.traces.spans import Span
 from harness.traces.steps import Node, Step, Trace, add_node, role_by_name
-from harness.traces.tags import TagFinder
+from harness.traces.tags import TagFinder, Tags
 from harness.traces.values import as_text, unpacked
 
 _SIGNS_OF_FAILURE = {"error.type", "langfuse.observation.level"}
@@ -26,11 +26,10 @@ class _Plan:
     """What follows from a span's name and attribute keys alone. An export has few outlines and many spans."""
 
     conventions: list[Convention]
-    has_tags: bool
+    find_tags: Callable[[Span, Tags], Tags] | None
     may_fail: bool
-    # If the attribute that holds the kind decides alone: that attribute, and a shortcut for each value seen.
-    marker: str
-    shortcuts: dict[str, Shortcut | None] = field(default_factory=dict)
+    # It is for the first kind that such a span had, as the others nearly always have the same.
+    shortcut: Shortcut | None
 
 
 class Collector:
@@ -63,10 +62,9 @@ class Collector:
                 resource = span.resource
                 service, tags = as_text(resource.get("service.name")), self._tags.of_resource(resource)
             plan = plans.get(span.outline) or self._plan(span)
-            shortcut = plan.shortcuts and plan.shortcuts.get(span.get(plan.marker))
-            node = (shortcut and shortcut(span)) or self._interpret(span, plan)
-            if plan.has_tags or tags:
-                node.tags = self._tags.of_span(span, tags) if plan.has_tags else tags
+            node = (plan.shortcut and plan.shortcut(span)) or self._interpret(span, plan)
+            if plan.find_tags or tags:
+                node.tags = plan.find_tags(span, tags) if plan.find_tags else tags
             if step := node.step:
                 step.name, step.service = span.name, service or as_text(span.get("service.name"))
                 if span.error is not None or plan.may_fail:
@@ -89,9 +87,11 @@ class Collector:
         conventions = mapped[-1:] or [each for each in CONVENTIONS if each.marker in attributes]
         plan = self._plans[outline] = _Plan(
             conventions,
-            self._tags.may_be_in(attributes),
+            self._tags.for_keys(attributes),
             not _SIGNS_OF_FAILURE.isdisjoint(attributes),
-            conventions[0].marker if len(conventions) == 1 and conventions[0].marker_decides else "",
+            conventions[0].shortcut(span, self.picker)
+            if len(conventions) == 1 and conventions[0].marker_decides
+            else None,
         )
         if self._reading.survey and len(self.names) < _MOST_NAMES:
             metadata = unpacked(span.get("metadata"))
@@ -103,8 +103,6 @@ class Collector:
         node = Node(span.parent_id, span.start, span.end)
         for convention in plan.conventions:
             kind = convention.kind(span)
-            if plan.marker and (said := span.get(plan.marker)) not in plan.shortcuts:
-                plan.shortcuts[said] = convention.shortcut(span, kind, self.picker)
             step = convention.step(span, kind, self.picker)
             if (step is None or step.is_guess) and (
                 kind in {"llm", "tool", "agent", "embedding"} or not node.kind

@@ -29,6 +29,8 @@ _REPRS = (
         re.DOTALL,
     ),
 )
+_WRAPPERS = ("node", "document", "doc", "kwargs")
+_IRREGULAR = frozenset((*_WRAPPERS, "meta", "document.id", "document.content"))
 # Beyond this, a bare string in a list is a passage and not an id.
 _MOST_SPACES = 7
 
@@ -69,6 +71,8 @@ def find_documents(given: Any) -> list[Document] | None:
 
 
 def as_document(item: Any) -> Document:
+    if type(item) is dict and _IRREGULAR.isdisjoint(item):
+        return item
     item = unpacked(item)
     if type(item) in (list, tuple):  # with its score
         scores = [type(each) in (int, float) for each in item]
@@ -76,15 +80,16 @@ def as_document(item: Any) -> Document:
             return as_document(item[1])
         return as_document(item[0]) if scores in ([False, True], [True, True]) else {}
     if type(item) is str:
-        if written := next(filter(None, (pattern.match(item) for pattern in _REPRS)), None):
-            return {"metadata": None} | written.groupdict()
+        for pattern in _REPRS:
+            if written := pattern.match(item):
+                return {"metadata": None} | written.groupdict()
         is_passage = (
             "\n" in item or item.count(" ") > _MOST_SPACES or item.startswith(("<", "{", "Document("))
         )
         return {"content" if is_passage else "id": item}
     if type(item) is not dict:
         return {"id": item}
-    for wrapper in ("node", "document", "doc", "kwargs"):
+    for wrapper in _WRAPPERS:
         if type(inner := item.get(wrapper)) is dict:
             return inner
     if "meta" in item:

@@ -61,9 +61,10 @@ def find_query(given: Any) -> str | None:
 def find_top_k(given: Any) -> int | None:
     if type(given) is not dict:
         return None
-    return next(
-        filter(None, (as_count(given[key]) for key in _TOP_K_KEYS if key in given)), None
-    ) or find_top_k(given.get("kwargs"))
+    for key in _TOP_K_KEYS:
+        if key in given and (top_k := as_count(given[key])):
+            return top_k
+    return find_top_k(given.get("kwargs"))
 
 
 def as_count(value: Any) -> int | None:

@@ -1,7 +1,7 @@
 """A span, in one shape whatever file it came from."""
 
-from base64 import b64decode
-from collections.abc import Iterable, Mapping
+from binascii import a2b_base64
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -47,6 +47,10 @@ class Span(Struct, gc=False):
         """The span must have each."""
         return [self.attributes[key] for key in keys]
 
+    def reader(self, keys: Sequence[str]) -> Callable[["Span"], list[Any]]:
+        """`get_all` for any span with this one's outline."""
+        return lambda span: span.get_all(keys)
+
     def list_events(self) -> list[Event]:
         return list(self.events)
 
@@ -56,7 +60,7 @@ def as_hex(given: Any) -> str:
     if not given:
         return ""
     if given[-1] == "=":
-        return b64decode(given, altchars=b"-_").hex()
+        return a2b_base64(given).hex()
     text: str = given.lower().removeprefix("0x")
     return text if text.strip("0") else ""
 
@@ -65,6 +69,8 @@ def as_nanoseconds(given: Any) -> int:
     """A time as ISO text, a datetime, or a number in any unit from seconds down. UTC unless it says."""
     if not given:
         return 0
+    if type(given) is int and 10**17 < given < 2**63:
+        return given
     if isinstance(given, str):
         if given.replace(".", "", 1).isdigit():
             given = float(given) if "." in given else int(given)

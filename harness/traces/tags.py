@@ -1,11 +1,11 @@
 """Finds the attributes that a user names, wherever each tool puts them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Container
 
 from harness.traces.reading import Reading
 from harness.traces.spans import Attributes, Span
-from harness.traces.values import as_text, follow
+from harness.traces.values import as_text, follow, unpacked
 
 # No attribute that a user asks for can have this name.
 QUERY_ID = ""
@@ -36,31 +36,32 @@ class TagFinder:
         self._names = [*names.items(), *((name, name) for name in reading.attributes)]
         self._names = [(name.removeprefix("metadata."), tag) for name, tag in self._names]
         self._spellings = [(prefix + name, tag) for prefix in ("", *PREFIXES) for name, tag in self._names]
-        self._keys = frozenset(["metadata", *(key for key, _ in self._spellings)])
-        self._mentioned = re.compile(
-            "|".join(re.escape(name.partition(".")[0]) for name, _ in self._names)
-        ).search
-
-    def may_be_in(self, keys: Iterable[str]) -> bool:
-        return not self._keys.isdisjoint(keys)
+        starts = "|".join(re.escape(name.partition(".")[0]) for name, _ in self._names)
+        self._mentioned = re.compile(f"""["'](?:{starts})["'.]""").search
 
     def of_resource(self, resource: Attributes) -> Tags:
-        values = ((tag, as_text(resource[key])) for key, tag in reversed(self._spellings) if key in resource)
-        return {tag: value for tag, value in values if value} or None
+        found = [(tag, resource[key]) for key, tag in reversed(self._spellings) if key in resource]
+        return _as_tags(found, None)
 
-    def of_span(self, span: Span, inherited: Tags) -> Tags:
-        found: list[tuple[str, object]] = []
-        has_metadata = "metadata" in span.attributes
-        if has_metadata and self._mentioned(str(metadata := span.get("metadata"))):
-            found += [(tag, follow(metadata, name)) for name, tag in reversed(self._names)]
-        if len(span.attributes.keys() & self._keys) > has_metadata:
-            found += [
-                (tag, span.get(key)) for key, tag in reversed(self._spellings) if key in span.attributes
-            ]
-        if not found:
-            return inherited
-        # MLflow and Langfuse store text as JSON, in quotes.
-        return (inherited or {}) | {tag: text.strip('"') for tag, value in found if (text := as_text(value))}
+    def for_keys(self, keys: Container[str]) -> Callable[[Span, Tags], Tags] | None:
+        """For spans with these keys: what adds their tags to the resource's, if they can have any."""
+        named = [(key, tag) for key, tag in reversed(self._spellings) if key in keys]
+
+        def of_span(span: Span, inherited: Tags) -> Tags:
+            found = [(tag, span.get(key)) for key, tag in named] if named else []
+            if (metadata := span.get("metadata")) and self._mentioned(str(metadata)):
+                metadata = unpacked(metadata)
+                found[:0] = [(tag, follow(metadata, name)) for name, tag in reversed(self._names)]
+            return _as_tags(found, inherited) if found else inherited
+
+        return of_span if named or "metadata" in keys else None
+
+
+def _as_tags(found: list[tuple[str, object]], inherited: Tags) -> Tags:
+    # MLflow and Langfuse store text as JSON, in quotes.
+    return (inherited or {}) | {
+        tag: text.strip('"') for tag, value in found if (text := as_text(value))
+    } or None
 
 
 # These hold a call's content or describe the tracing itself.

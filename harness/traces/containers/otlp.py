@@ -1,7 +1,7 @@
 """OTLP, as JSON and as protobuf. Most of an export is text that no score needs, so values stay encoded."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
@@ -90,6 +90,17 @@ class _Span(Span, rename=_CAMEL_CASE):
     def get_all(self, keys: Iterable[str]) -> list[Any]:
         pairs, places = self.pairs, self.attributes
         return [_text(raw := pairs[places[key]].value).string_value or _plain(raw) for key in keys]
+
+    def reader(self, keys: Sequence[str]) -> Callable[[Any], list[Any]]:
+        places = [self.attributes[key] for key in keys]
+
+        def read(span: _Span) -> list[Any]:
+            pairs, values = span.pairs, []
+            for place in places:
+                values.append(_text(pairs[place].value).string_value or _plain(pairs[place].value))
+            return values
+
+        return read
 
     def list_events(self) -> list[Event]:
         return [(event.name, _decoded(event.attributes)) for event in _events(self.events)]

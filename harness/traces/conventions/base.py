@@ -77,7 +77,9 @@ class Convention:
         """The input of a span that is no step, if it could be a query."""
         if kind == "llm":
             return None
-        given = (kind == "embedding" and span.get(self.embedded)) or span.get(self.input)
+        return self.as_asked((kind == "embedding" and span.get(self.embedded)) or span.get(self.input))
+
+    def as_asked(self, given: Any) -> str | None:
         text = (
             given
             if given is None or type(given) is str
@@ -85,18 +87,28 @@ class Convention:
         )
         return text if text and len(text) <= _LONGEST_QUERY else None
 
-    def shortcut(self, span: Span, kind: str, picker: Picker) -> Shortcut | None:
-        """A quicker way to the same node, for spans with this one's name, attribute keys and kind."""
-        if kind in {"retriever", "reranker"} or role_by_name(span.name):
+    def shortcut(self, first: Span, picker: Picker) -> Shortcut | None:
+        """A quicker way to the same node, for spans with this one's name and attribute keys."""
+        kind, marker, said = self.kind(first), self.marker, first.get(self.marker)
+        if kind in {"retriever", "reranker", "embedding"} or role_by_name(first.name):
             return None
         if kind == "llm":
-            return lambda span: Node(span.parent_id, span.start, span.end, kind)
-        output = self.output if may_be_a_stage(span.name) and self.output in span.attributes else None
+            return lambda span: (
+                Node(span.parent_id, span.start, span.end, kind) if span.get(marker) == said else None
+            )
+        output = self.output if may_be_a_stage(first.name) else marker
+        read = first.reader(
+            [key if key in first.attributes else marker for key in (marker, self.input, output)]
+        )
+        has_input = self.input in first.attributes
 
         def pass_by(span: Span) -> Node | None:
-            if output and may_hold_documents(span.get(output)):
+            says, given, gives = read(span)
+            if says != said or may_hold_documents(gives):
                 return None
-            return Node(span.parent_id, span.start, span.end, kind, self.asked(span, kind))
+            return Node(
+                span.parent_id, span.start, span.end, kind, self.as_asked(given) if has_input else None
+            )
 
         return pass_by
 

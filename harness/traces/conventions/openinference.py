@@ -18,24 +18,24 @@ class OpenInference(Convention):
     record_input = "Unset OPENINFERENCE_HIDE_INPUTS, or record the query in input.value."
     record_output = "Unset OPENINFERENCE_HIDE_OUTPUTS, or record the list in retrieval.documents."
 
-    def shortcut(self, span: Span, kind: str, picker: Picker) -> Shortcut | None:
+    def shortcut(self, first: Span, picker: Picker) -> Shortcut | None:
         """Most retrievers' spans need only their plain query and their ids."""
-        id_keys = whole_id_keys(span, "retrieval.documents")
-        is_plain = picker.own_ids_suffice and span.attributes.keys().isdisjoint((*self.top_k, DOCUMENT_ROWS))
-        if not (
-            kind == "retriever" and id_keys and is_plain and self.input in span.attributes
-        ) or role_by_name(span.name):
-            return super().shortcut(span, kind, picker)
-        keys, name = [*id_keys, self.input], self.name
+        id_keys, keys = whole_id_keys(first, "retrieval.documents"), first.attributes.keys()
+        is_plain = (
+            picker.own_ids_suffice and self.input in keys and keys.isdisjoint((*self.top_k, DOCUMENT_ROWS))
+        )
+        if not (id_keys and is_plain) or role_by_name(first.name):
+            return super().shortcut(first, picker)
+        read, name = first.reader([*id_keys, self.input, self.marker]), self.name
 
-        def read(span: Span) -> Node | None:
-            values = all_texts(span.get_all(keys))
-            if span.dropped_attributes or span.hides_losses or not values or not values[-1][0].isalnum():
+        def retrieve(span: Span) -> Node | None:
+            values = None if span.dropped_attributes else all_texts(read(span))
+            if not values or values.pop() != "RETRIEVER" or not values[-1][0].isalnum() or span.hides_losses:
                 return None
             step = Step("retriever", name, values.pop(), Ranking(values))
             return Node(span.parent_id, span.start, span.end, "", None, step)
 
-        return read
+        return retrieve
 
     def read(self, span: Span, role: Role, picker: Picker) -> Step:
         step, attributes = self.read_input(span, role, picker), span.attributes

@@ -15,25 +15,21 @@ _OPERATION = "gen_ai.operation.name"
 _DEFAULT_EVENT_LIMIT = 128
 
 
+def _unquoted(value: Any) -> Any:
+    if type(value) is str and value.startswith('"'):
+        with suppress(ValueError):
+            return parse(value)
+    return None if value == "null" else value
+
+
 class _JsonEncoded(Convention):
     """Even plain text may be stored as JSON, with quotes around it."""
 
     def value(self, span: Span, key: str) -> Any:
-        value = span.get(key)
-        if type(value) is str and value.startswith('"'):
-            with suppress(ValueError):
-                return parse(value)
-        return None if value == "null" else value
+        return _unquoted(span.get(key))
 
-    def asked(self, span: Span, kind: str) -> str | None:
-        text = super().asked(span, kind)
-        return (
-            str(self.value(span, self.input))
-            if text and text.startswith('"')
-            else None
-            if text == "null"
-            else text
-        )
+    def as_asked(self, given: Any) -> str | None:
+        return super().as_asked(_unquoted(given))
 
 
 class GenAI(Convention):
