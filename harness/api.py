@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from harness.errors import InputError
 from harness.formats.output import check_writable
-from harness.jobs.options import Options
+from harness.jobs.options import Options, Replaying
 from harness.jobs.reading import Results
-from harness.jobs.scoring import Search, for_labels, for_suite, score_annotations
+from harness.jobs.scoring import for_labels, for_suite, score_annotations
 from harness.outcomes import Comparisons, Evaluation, GateResult, Traces
 from harness.traces.reading import Reading, Selection, When
 from harness.traces.values import as_text
@@ -62,7 +62,7 @@ def evaluate(
         )
     opened_suite = _read_suite(suite)
     scorer = for_suite(opened_suite, options) if opened_suite else for_labels(labels, queries, options)
-    return Evaluation(scorer.score(opened.read(opened_suite, scorer.metrics)))
+    return Evaluation(scorer.score(opened.read(opened_suite, scorer.needs)))
 
 
 def read_traces(
@@ -104,7 +104,7 @@ def read_traces(
 
 def run_suite(
     suite: PathLike,
-    retriever: Search | str | None = None,
+    retriever: object = None,
     *,
     k: int | None = None,
     metrics: str | Sequence[str] = (),
@@ -113,18 +113,35 @@ def run_suite(
     corpus_size: int | None = None,
     id_field: str | None = None,
     save: PathLike | None = None,
+    spans: PathLike | None = None,
+    concurrency: int | None = None,
+    timeout: float | None = None,
+    rate: float | None = None,
+    retries: int | None = None,
+    repeat: int = 1,
 ) -> Evaluation:
-    """Replay a suite against `retriever(query, k)`, or against the retriever that the suite names.
+    """Replay a suite against `retriever(query, k)`, a framework's retriever, or the one that the suite names.
 
     `save` writes the results as JSON Lines. A frozen suite that has changed raises `InputError`.
     """
+    from harness.jobs import running
     from harness.jobs.replaying import Candidate
     from harness.suite.suite import Suite
 
-    opened, saved = Suite.read(suite), Path(save).expanduser() if save else None
-    check_writable([saved] if saved else [], opened.inputs)
-    scorer = for_suite(opened, Options(k, _listed(metrics), min_grade, no_relevant, corpus_size, _K_SOURCE))
-    return Evaluation(scorer.score(Candidate((), retriever, Reading(id_field), saved).run(opened, scorer)))
+    if not isinstance(repeat, int) or repeat < 1:
+        raise InputError(f"repeat is {repeat!r}", hint="Give a whole number from 1.")
+    opened = Suite.read(suite)
+    how = Replaying(
+        Path(save).expanduser() if save else None,
+        os.fspath(spans) if spans else None,
+        concurrency,
+        timeout,
+        rate,
+        retries,
+    )
+    check_writable(how.files, opened.inputs)
+    options = Options(k, _listed(metrics), min_grade, no_relevant, corpus_size, _K_SOURCE)
+    return Evaluation(*running.run(opened, Candidate((), retriever, Reading(id_field), how), options, repeat))
 
 
 def compare(
@@ -164,7 +181,7 @@ def compare(
 
 def accept(
     suite: PathLike,
-    retriever: Search | str | None = None,
+    retriever: object = None,
     *,
     reason: str,
     results: "Data | Spans | None" = None,
@@ -181,7 +198,7 @@ def accept(
 
 def gate(
     suite: PathLike,
-    retriever: Search | str | None = None,
+    retriever: object = None,
     *,
     results: "Data | Spans | None" = None,
     base_ref: str | None = None,
@@ -204,7 +221,7 @@ def _open(results: object, id_field: str | None) -> Results:
     return Results(*_given(results, id_field))
 
 
-def _candidate(results: object, retriever: Search | str | None, id_field: str | None) -> "Candidate":
+def _candidate(results: object, retriever: object, id_field: str | None) -> "Candidate":
     from harness.jobs.replaying import Candidate
 
     given, reading = _given(results, id_field)

@@ -69,6 +69,8 @@ class Pair:
     @classmethod
     def of(cls, baseline: Scores, candidate: Scores, asked: Sequence[Measure]) -> "Pair":
         """With traces on either side, only the queries that both sides have."""
+        for key in (key for key, summary in candidate.metrics.items() if summary.mean is None):
+            raise InputError(f"{key} is undefined with quote labels", hint="Compare precision or recall.")
         if not (baseline.traffic or candidate.traffic):
             return cls(baseline, candidate, asked)
         answered = baseline.counted.filter(pl.col("status") != "missing")["q"]

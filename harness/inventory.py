@@ -83,7 +83,9 @@ class Inventory:
         # Metadata may repeat the query, or hold other private text.
         is_private = given.is_in(self.requests["query"].implode()).any()
         examples = given.filter(given.str.contains(rf"^\S{{1,{_LONGEST_EXAMPLE}}}$") & (not is_private))
-        labelled = int(given.is_in(self.labels.rows["doc_id"].implode()).sum()) if self.labels else None
+        labelled = (
+            int(given.is_in(self.labels.rows["doc_id"].drop_nulls().implode()).sum()) if self.labels else None
+        )
         return IdField(path, len(given), next(iter(examples), None), labelled)
 
     def listing(self) -> pl.DataFrame:

@@ -1,12 +1,23 @@
 """Relevance labels, and the queries that they belong to."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
+from typing import Any
 
 import polars as pl
 
 from harness.errors import Notice
+from harness.quotes import Quote
+
+
+def label_name(label: Mapping[str, Any], most: int | None = None) -> str:
+    """What tells a label from the others of its query, as people read it. `most` shortens a quote."""
+    quote, start = " ".join((label.get("quote") or "").split()), label.get("start")
+    quote = f"{quote[:most]}..." if most and len(quote) > most else quote
+    parts = [label["doc_id"], None if start is None else f"[{start}:{label['end']}]", quote and f'"{quote}"']
+    return " ".join(filter(None, parts))
 
 
 class IdIndex:
@@ -42,13 +53,44 @@ class Labels:
 
     `queries` has `query_id`, `query` (its text), `tags`, `unanswerable` and `labelled`, which is
     false for a query that only the queries file lists. `rows` has `q` (a row of `queries`),
-    `doc_id`, `grade`, `group` and `source`, and is sorted by `q`.
+    `doc_id`, `grade`, `group` and `source`, and is sorted by `q`. If any label is a quote, it also has
+    `quote`, `start` and `end`, and `doc_id` may be null.
     """
 
     name: str
     queries: pl.DataFrame
     rows: pl.DataFrame
     notices: tuple[Notice, ...] = ()
+    # The share of a quote that results must hold.
+    min_coverage: float = 0.8
+
+    @property
+    def has_quotes(self) -> bool:
+        return "quote" in self.rows.columns
+
+    @cached_property
+    def is_quote(self) -> pl.Series:
+        if not self.has_quotes:
+            return pl.repeat(False, self.rows.height, eager=True)
+        return self.rows["quote"].is_not_null() | self.rows["start"].is_not_null()
+
+    @cached_property
+    def quotes(self) -> dict[int, dict[int, Quote]]:
+        """By query, then by row."""
+        quotes: dict[int, dict[int, Quote]] = {}
+        if self.has_quotes:
+            rows = self.rows.select("q", "doc_id", "quote", "start", "end").with_row_index()
+            for row, q, *fields in rows.filter(self.is_quote).iter_rows():
+                quotes.setdefault(q, {})[row] = Quote(*fields)
+        return quotes
+
+    @cached_property
+    def queries_with_quotes(self) -> pl.Series:
+        return pl.int_range(self.queries.height, eager=True).is_in(list(self.quotes))
+
+    @cached_property
+    def documents(self) -> frozenset[str]:
+        return frozenset(self.rows["doc_id"].filter(self.is_quote).drop_nulls())
 
     @cached_property
     def index(self) -> IdIndex:
@@ -57,7 +99,9 @@ class Labels:
     def take(self, q: pl.Series) -> "Labels":
         """These queries, in this order and as often as they come."""
         found = self.labels_of(q)
-        return Labels(self.name, self.queries[q], self.rows[found["label"]].with_columns(q=found["entry"]))
+        return replace(
+            self, queries=self.queries[q], rows=self.rows[found["label"]].with_columns(q=found["entry"])
+        )
 
     def labels_of(self, q: pl.Series) -> pl.DataFrame:
         """For each `entry` in `q`, the rows of its labels."""

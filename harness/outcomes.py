@@ -19,6 +19,7 @@ from harness.report.traffic_data import of_traffic
 from harness.scoring.measures import parse_measures
 from harness.scoring.scores import Scores, Slice, Summary
 from harness.traces.reading import SAMPLE, Reading
+from harness.variation import Repeats
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,8 +50,10 @@ class _Reported(ABC):
 class Evaluation(_Reported):
     """The scores of one run. Printing it gives the terminal report."""
 
-    def __init__(self, scores: Scores) -> None:
+    def __init__(self, scores: Scores, repeats: Repeats | None = None) -> None:
         self._scores = scores
+        # With `repeat`: each metric's spread over the runs, and the queries whose results varied.
+        self.repeats = repeats
 
     @property
     def k(self) -> int | None:
@@ -58,7 +61,7 @@ class Evaluation(_Reported):
         return self._scores.settings.k
 
     @property
-    def means(self) -> dict[str, float]:
+    def means(self) -> dict[str, float | None]:
         return {key: summary.mean for key, summary in self.metrics.items()}
 
     @property
@@ -91,10 +94,12 @@ class Evaluation(_Reported):
         key = parse_measures([metric])[0].at(self.k).key
         if key not in self.metrics:
             raise KeyError(f"{key} was not computed; there are {', '.join(self.metrics)}")
-        return self.metrics[key].mean
+        if (mean := self.metrics[key].mean) is None:
+            raise KeyError(f"{key} is undefined with quote labels")
+        return mean
 
     def _report(self, detail: Detail) -> Report:
-        return reports.of_scores(self._scores, detail)
+        return reports.of_scores(self._scores, detail, self.repeats)
 
 
 class Traces(_Reported):

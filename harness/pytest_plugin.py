@@ -17,7 +17,6 @@ from harness.gating.terms import settle_terms
 from harness.gating.verdict import Verdict
 from harness.jobs import gating
 from harness.jobs.replaying import Candidate
-from harness.jobs.scoring import Search
 from harness.outcomes import Evaluation, GateResult
 from harness.phrases import printable
 from harness.report import comparison_page
@@ -115,15 +114,13 @@ class Retrieval:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
 
-    def evaluate(
-        self, suite: api.PathLike, retriever: Search | str | None = None, **options: Any
-    ) -> Evaluation:
+    def evaluate(self, suite: api.PathLike, retriever: object = None, **options: Any) -> Evaluation:
         """As `harness.run_suite`. It prints the report, so that a failure shows the worst queries."""
         scores = api.run_suite(self._config.rootpath / suite, retriever, **options)
         print(scores)
         return scores
 
-    def gate(self, suite: api.PathLike, retriever: Search | str | None = None, **options: Any) -> GateResult:
+    def gate(self, suite: api.PathLike, retriever: object = None, **options: Any) -> GateResult:
         """As `harness.gate`, but the test fails if the verdict blocks."""
         options.setdefault("base_ref", self._config.getoption("harness_base_ref") or None)
         result = api.gate(self._config.rootpath / suite, retriever, **options)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 
 _SECRET_NAME = r"(?:key|token|secret|passw(?:or)?d|credentials?|signature)"
 _SHORTEST_SECRET = 8
@@ -13,8 +14,10 @@ _PATTERNS = (
 )
 
 
-def redact(text: str) -> str:
-    """Hides the usual shapes of a credential, and the value of any environment variable named like one."""
+def redact(text: str, secrets: Iterable[str] = ()) -> str:
+    """Hides the usual shapes of a credential, these secrets, and any variable that is named like one."""
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, "***")
     for name, value in os.environ.items():
         if len(value) >= _SHORTEST_SECRET and value in text and re.search(_SECRET_NAME, name, re.IGNORECASE):
             text = text.replace(value, "***")

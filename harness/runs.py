@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 # Reading is one thread, so more workers than this would only wait for it.
 WORKERS = 2
+# What may be known of a result besides its id: its parent, its size, and for quote labels its content.
+DETAILS = ("doc_id", "chars", "start", "end", "text")
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,8 @@ class Batch:
 
     `queries` has `query_id`, `returned` and `line`, and may have `query`, `error`, `top_k` and
     `latency_ms`.
-    `results` has `entry` (a row of `queries`), `rank` (from 1) and `id`, and may have `doc_id`,
-    `chars`, and `tie_first` and `tie_last`: the ranks that share the result's score. Its rows
+    `results` has `entry` (a row of `queries`), `rank` (from 1) and `id`, and may have the `DETAILS`,
+    and `tie_first` and `tie_last`: the ranks that share the result's score. Its rows
     come in any order.
     """
 

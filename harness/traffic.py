@@ -22,14 +22,16 @@ REQUESTS: dict[str, pl.DataType | type[pl.DataType]] = {
     "latency_ms": pl.Float64,
     # ok, empty, error or unscorable.
     "status": pl.String,
-    # The list, unless it is lost; with each result's parent, size and annotation where known.
+    # The list, unless it is lost; with each result's parent, size, content and annotation where known.
     "ids": _TEXTS,
     "doc_ids": _TEXTS,
     "chars": pl.List(pl.Int64),
+    "passages": _TEXTS,
     "grades": pl.List(pl.Float64),
     # The list before reranking.
     "earlier_ids": _TEXTS,
     "earlier_doc_ids": _TEXTS,
+    "earlier_passages": _TEXTS,
     "earlier_grades": pl.List(pl.Float64),
     # For an unscorable request: a code, what happened, and what to set.
     **dict.fromkeys(("cause", "problem", "remedy"), pl.String),
@@ -38,7 +40,7 @@ REQUESTS: dict[str, pl.DataType | type[pl.DataType]] = {
     "caveats": _TEXTS,
 }
 # The columns that make up a list, and what a single result calls each.
-RESULT_FIELDS = {"ids": "id", "doc_ids": "doc_id", "chars": "chars"}
+RESULT_FIELDS = {"ids": "id", "doc_ids": "doc_id", "chars": "chars", "passages": "passage"}
 REQUEST_STATUSES = ("ok", "empty", "error", "unscorable")
 
 

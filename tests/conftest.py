@@ -48,6 +48,11 @@ class Outcome:
             assert phrase in self.err, self.err
 
 
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+
+
 @pytest.fixture
 def write(tmp_path, monkeypatch):
     """Moves into an empty folder, and writes text, bytes or JSON Lines there."""

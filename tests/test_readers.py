@@ -274,11 +274,6 @@ BAD_LABELS = {
     "swapped.run": (RUN, "swapped"),
     "swapped.csv": (RANKED, "swapped"),
     "swapped.jsonl": (RECORDS, "swapped"),
-    "quotes.jsonl": (
-        [{"query_id": "q1", "doc_id": "a", "quote": "Nine days."}],
-        "quotes.jsonl:1",
-        "quote labels",
-    ),
     "nothing-relevant.qrels": ("q1 0 a 0\n", "nothing to score"),
 }
 

@@ -49,10 +49,7 @@ def test_worked_case(case, write, score):
     outcome = score(
         write("r.jsonl", case["results"]), write("l.jsonl", case["labels"]), "--k", case["k"], *options
     )
-    if case["name"].startswith("quote"):
-        outcome.refused("quote labels")
-    else:
-        assert outcome.means == pytest.approx(case["means"], abs=PRINTED)
+    assert outcome.means == pytest.approx(case["means"], abs=PRINTED)
 
 
 @cache

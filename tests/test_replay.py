@@ -111,15 +111,6 @@ def test_outputs_stay_put_when_a_retriever_changes_folder(run):
     assert Path("r.jsonl").exists()
 
 
-def test_ctrl_c_keeps_the_answers_so_far(run, write):
-    write("r.jsonl", "old")
-    code = "import signal\ndef search(query, k): return ['a'] if 'pie' in query else signal.raise_signal(2)"
-    outcome = run(code, "--save", "r.jsonl")
-    assert (outcome.code, "partial-r.jsonl" in outcome.err, "Traceback" in outcome.err) == (130, True, False)
-    assert json.loads(Path("partial-r.jsonl").read_text())["results"] == ["a"]
-    assert Path("r.jsonl").read_text() == "old"
-
-
 def test_r_precision_needs_a_list_as_long_as_r(write):
     write("l.csv", "query,doc_ids\napple,a;b;c\n")
     with pytest.raises(harness.InputError, match="depth: 3"):

@@ -5,6 +5,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from click import argument, command, option
@@ -14,6 +15,7 @@ from harness.cli.reporting import Reporting
 from harness.cli.streams import progress_line, reserve_stdout, tell
 from harness.errors import InputError
 from harness.formats.source import Source
+from harness.jobs.options import Replaying
 from harness.jobs.reading import files_of
 from harness.phrases import count
 from harness.redaction import redact
@@ -28,7 +30,10 @@ from harness.traces.reading import Reading
 @opt.results
 @opt.retriever
 @opt.reading()
-def accept(suite: Path, reason: str, results: Sequence[str], retriever: str | None, reading: Reading) -> None:
+@opt.replaying(keeps=False)
+def accept(
+    suite: Path, reason: str, results: Sequence[str], retriever: str | None, reading: Reading, how: Replaying
+) -> None:
     """Make today's rankings the baseline."""
     from harness.jobs import gating
     from harness.jobs.replaying import Candidate
@@ -36,7 +41,9 @@ def accept(suite: Path, reason: str, results: Sequence[str], retriever: str | No
 
     opened = Suite.read(suite)
     with progress_line() as progress:
-        accepted = gating.accept(opened, Candidate(results, retriever, reading, None, progress), reason)
+        accepted = gating.accept(
+            opened, Candidate(results, retriever, reading, replace(how, progress=progress)), reason
+        )
     lines = [f"{key} {summary.mean:.4f}" for key, summary in list(accepted.scores.metrics.items())[:4]]
     if not isinstance(old := accepted.against_old, str):
         lines = [f"{each.metric} {each.baseline:.4f} -> {each.candidate:.4f}" for each in old.changes]
@@ -62,7 +69,7 @@ def accept(suite: Path, reason: str, results: Sequence[str], retriever: str | No
     metavar="REF",
     help="Let this git ref's rules, queries and baseline decide, unless one is newly accepted.",
 )
-@opt.save
+@opt.replaying()
 @opt.reading()
 @opt.reporting("junit")
 def gate(
@@ -70,7 +77,7 @@ def gate(
     results: Sequence[str],
     retriever: str | None,
     base_ref: str | None,
-    save: Path | None,
+    how: Replaying,
     reading: Reading,
     reporting: Reporting,
 ) -> None:
@@ -87,10 +94,10 @@ def gate(
     inputs = [suite, *files_of(results)]
     with suppress(InputError):  # The gate itself reports a suite that cannot be read.
         inputs += Suite.read(suite).inputs
-    reporting.check(inputs, save)
+    reporting.check(inputs, *how.files)
     with reserve_stdout() as stdout, progress_line() as progress:
         try:
-            candidate = Candidate(results, retriever, reading, save, progress)
+            candidate = Candidate(results, retriever, reading, replace(how, progress=progress))
             verdict = gating.gate(suite, candidate, base_ref or None)
         except KeyboardInterrupt:
             raise

@@ -11,7 +11,8 @@ from click import Path as PathType
 
 from harness.cli.against import Against
 from harness.cli.reporting import Reporting
-from harness.jobs.options import Options
+from harness.cli.streams import tell
+from harness.jobs.options import Options, Replaying
 from harness.traces.reading import Reading, Selection
 
 Command = Callable[..., None]
@@ -56,11 +57,10 @@ class _MetricOption(Option):
 suite = argument("suite", type=PATH)
 k = option("--k", "-k", type=int, metavar="N", help="Chunks that the pipeline puts in its prompt.")
 id_field = option("--id-field", metavar="PATH", help="Where a result's id is, such as metadata.chunk_id.")
-save = option("--save", type=PATH, metavar="FILE", help="Keep the results as JSON Lines, to score again.")
 retriever = option(
     "--retriever",
     metavar="MODULE:NAME",
-    help="A function search(query, k), in place of the suite's retriever.",
+    help="In place of the suite's: a function search(query, k) or a framework's retriever; or a URL, bm25 or dense.",
 )
 results = option(
     "--results",
@@ -98,6 +98,49 @@ scoring = _bundle(
     ),
     option("--corpus-size", type=int, metavar="N", help="Documents in the corpus, for lift."),
 )
+
+
+def replaying(*, keeps: bool = True) -> Decorator:
+    """`keeps` adds the options that write the answers."""
+
+    def make(
+        concurrency: int | None,
+        timeout: float | None,
+        rate: float | None,
+        retries: int | None,
+        resume: bool,
+        save: Path | None = None,
+        spans: str | None = None,
+    ) -> Replaying:
+        return Replaying(
+            save, spans, concurrency, timeout, rate, retries, resume, keeps_journal=True, tell=tell
+        )
+
+    return _bundle(
+        "how",
+        make,
+        *[
+            option(
+                "--save", type=PATH, metavar="FILE", help="Keep the results as JSON Lines, to score again."
+            ),
+            option(
+                "--spans",
+                metavar="FILE|URL",
+                help="Emit OpenTelemetry spans to a file or an OTLP/HTTP endpoint.",
+            ),
+        ]
+        * keeps,
+        option("--resume", is_flag=True, help="Go on with a replay that was stopped."),
+        option(
+            "--concurrency",
+            type=int,
+            metavar="N",
+            help="Queries at once. Default: 1, or 8 for HTTP and async.",
+        ),
+        option("--timeout", type=float, metavar="SECONDS", help="For one call. Default: 60."),
+        option("--rate", type=float, metavar="N", help="Most calls a second."),
+        option("--retries", type=int, metavar="N", help="Further tries after a 429 or a 5xx. Default: 3."),
+    )
 
 
 weight = option(

@@ -30,8 +30,8 @@ class Reporting:
 
         return Detail(self.per_query, self.by_tag)
 
-    def check(self, inputs: Iterable[Path], saved: Path | None = None) -> None:
-        check_writable([*self.files, *filter(None, [saved])], inputs)
+    def check(self, inputs: Iterable[Path], *written: Path | None) -> None:
+        check_writable([*self.files, *filter(None, written)], inputs)
         for path in self.files:
             self._format_of(path)
 

@@ -6,17 +6,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from click import argument, command, option
+from click import IntRange, argument, command, option
 
 from harness import starter
 from harness.cli import options as opt
 from harness.cli.against import Against
 from harness.cli.reporting import Reporting
 from harness.cli.streams import progress_line, reserve_stdout, tell
-from harness.jobs.options import Options
+from harness.errors import InputError
+from harness.jobs.options import Options, Replaying
 from harness.jobs.reading import Results
 from harness.phrases import count
-from harness.traces.reading import Reading
+from harness.traces.reading import Needs, Reading
 
 
 @command()
@@ -37,31 +38,52 @@ def init(folder: Path) -> None:
 @command()
 @opt.suite
 @opt.retriever
-@opt.save
 @opt.id_field
 @opt.k
 @opt.scoring
+@option(
+    "--vary",
+    multiple=True,
+    metavar="NAME=A,B",
+    help="Compare values of k or of a retriever's setting. Repeatable.",
+)
+@option(
+    "--repeat",
+    type=IntRange(1, 1000),
+    default=1,
+    metavar="N",
+    help="Run N times, and show how the scores vary.",
+)
+@opt.replaying()
 @opt.reporting()
 def run(
     suite: Path,
     retriever: str | None,
-    save: Path | None,
     id_field: str | None,
     options: Options,
+    vary: Sequence[str],
+    repeat: int,
+    how: Replaying,
     reporting: Reporting,
 ) -> None:
     """Replay a suite against a retriever, and score it."""
+    from harness.jobs import running
     from harness.jobs.replaying import Candidate
-    from harness.jobs.scoring import for_suite
     from harness.report import reports
     from harness.suite.suite import Suite
 
+    if vary and (repeat > 1 or reporting.per_query or reporting.by_tag):
+        raise InputError("--vary gives one table", hint="Leave out --repeat, --per-query and --by-tag.")
     opened = Suite.read(suite)
-    reporting.check(opened.inputs, save)
-    scorer = for_suite(opened, options)
+    reporting.check(opened.inputs, *how.files)
     with reserve_stdout() as stdout, progress_line() as progress:
-        scores = scorer.score(Candidate((), retriever, Reading(id_field), save, progress).run(opened, scorer))
-        reporting.write(reports.of_scores(scores, reporting.detail), stdout)
+        candidate = Candidate((), retriever, Reading(id_field), replace(how, progress=progress))
+        if vary:
+            report = reports.of_sweep(running.sweep(opened, candidate, options, running.parse_choices(vary)))
+        else:
+            scores, repeats = running.run(opened, candidate, options, repeat)
+            report = reports.of_scores(scores, reporting.detail, repeats)
+        reporting.write(report, stdout)
 
 
 @command()
@@ -85,7 +107,7 @@ def score(
     opened = Results(results, reading)
     annotated = opened.take_annotations(against.suite or against.labels)
     against.check(results, needs_labels=not annotated)
-    opened.begin(metrics=options.metrics, annotated=annotated)
+    opened.begin(needs=Needs.of(options.metrics), annotated=annotated)
     reporting.check(against.files(results))
 
     from harness.jobs.scoring import score_annotations
@@ -95,7 +117,7 @@ def score(
         scores = score_annotations(opened, options)
     else:
         scorer = against.scorer(options)
-        scores = scorer.score(opened.read(against.opened_suite, scorer.metrics))
+        scores = scorer.score(opened.read(against.opened_suite, scorer.needs))
     reporting.write(reports.of_scores(scores, reporting.detail), sys.stdout)
 
 

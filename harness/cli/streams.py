@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # A log or a pipe has no edge, but a report still needs one.
 _WIDTH_OFF_SCREEN = 120
+_BAR = 20
 
 
 def tell(message: str) -> None:
@@ -61,18 +62,23 @@ def emit(text: str, stream: TextIO, encoding: str) -> None:
 def progress_line() -> Iterator[Callable[[int, int], None]]:
     """Shown only on a terminal, and only once a replay has taken long enough to wonder."""
     on_screen, due = sys.stderr.isatty(), monotonic() + 0.5
+    since: tuple[float, int] | None = None
 
     def show(text: str = "") -> None:
         if on_screen:  # The cursor goes back to the start, so that other output overwrites the line.
             print(f"\x1b[K{text}", end="\r", file=sys.stderr, flush=True)
 
     def update(done: int, total: int) -> None:
-        nonlocal due
+        nonlocal due, since
+        now = monotonic()
+        since = since or (now, done)
         if done == total:
+            since = None
             show()
-        elif monotonic() > due:
-            due = monotonic() + 0.1
-            show(f"Asked {done:,} of {total:,} queries")
+        elif now > due and done > since[1]:
+            due, filled = now + 0.1, _BAR * done // total
+            left = (now - since[0]) / (done - since[1]) * (total - done)
+            show(f"[{'#' * filled}{'-' * (_BAR - filled)}] {done:,} of {total:,} queries, {left:,.0f} s left")
 
     try:
         yield update

@@ -11,8 +11,7 @@ from harness.cli import options as opt
 from harness.cli.against import Against
 from harness.cli.reporting import Reporting
 from harness.cli.streams import tell
-from harness.errors import InputError
-from harness.formats.output import write_whole
+from harness.formats.output import check_new_table
 from harness.jobs.reading import Results
 from harness.phrases import count
 from harness.traces.reading import SAMPLE, Reading
@@ -42,16 +41,8 @@ def traces(
 
     EXPORT is a file, a folder or a pattern. JSON and CSV output list every request, with its text.
     """
-    if unlabelled and unlabelled.suffix.lower() not in {".csv", ".jsonl"}:
-        raise InputError(
-            "queries are written as CSV or JSON Lines",
-            place=str(unlabelled),
-            hint="End the name in .csv or .jsonl.",
-        )
-    if unlabelled and unlabelled.exists():
-        raise InputError(
-            "this file exists, and may have labels in it", place=str(unlabelled), hint="Name a new file."
-        )
+    if unlabelled:
+        check_new_table(unlabelled)
     against.check(exports, needs_labels=False)
     results = Results(exports, replace(reading, survey=SAMPLE))
     annotated = not results.inputs.exports
@@ -60,18 +51,13 @@ def traces(
 
     from harness.inventory import Inventory
     from harness.report import reports
-    from harness.report.csv_report import spreadsheet_safe
+    from harness.report.csv_report import write_table
 
     inventory = Inventory(
         results.read_traces(against.opened_suite, annotated=annotated), against.read_labels()
     )
     if unlabelled:
         rows = inventory.unlabelled(top)
-        text = (
-            spreadsheet_safe(rows).write_csv(include_bom=True)
-            if unlabelled.suffix.lower() == ".csv"
-            else rows.write_ndjson()
-        )
-        write_whole(unlabelled, text.encode())
+        write_table(unlabelled, rows)
         tell(f"Wrote {count(rows.height, 'query')} to {unlabelled}. Give each its relevant doc_id.")
     reporting.write(reports.of_inventory(inventory), sys.stdout)

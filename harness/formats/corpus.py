@@ -8,6 +8,7 @@ from harness.errors import InputError, Origin
 from harness.formats import beir, detect, records
 from harness.formats.cells import column_of
 from harness.formats.detect import Keyed, RecordBlocks
+from harness.formats.quote_columns import read_offsets
 from harness.formats.source import Source
 from harness.formats.table import CHUNK_ID, DOC_ID, Table, numbered
 from harness.phrases import brief
@@ -17,7 +18,7 @@ _SUFFIXES = {".md", ".mdx", ".markdown", ".rst", ".txt"}
 _HINT = "A corpus is a table or JSON Lines with doc_id and text, or a folder of .md and .txt files."
 
 
-def read_corpus(path: Path) -> pl.DataFrame:
+def read_corpus(path: Path, *, offsets: bool = False) -> pl.DataFrame:
     """`id`, `title` and `text`, and `doc_id`, which differs from `id` where the rows are already chunks."""
     table = _load(path)
     parent, text = table.find(DOC_ID[:-2]), table.find(TEXT)
@@ -43,7 +44,7 @@ def read_corpus(path: Path) -> pl.DataFrame:
             "title": title.fill_null(""),
             "text": texts.fill_null(""),
         }
-    )
+    ).with_columns(read_offsets(table) if offsets else ())
 
 
 def _load(path: Path) -> Table:

@@ -3,6 +3,7 @@
 import polars as pl
 
 from harness.errors import Notice
+from harness.formats.quote_columns import QUOTE
 from harness.formats.table import CHUNK_ID, LINE, QUERY_ID, QUERY_TEXT, Table, is_named
 from harness.phrases import brief, count, some
 
@@ -12,7 +13,20 @@ GRADE = (
 )
 _NOT_GRADES = (
     *(*QUERY_ID, *QUERY_TEXT, *CHUNK_ID),
-    *("group", "source", "tags", "tag", "unanswerable", "quote", "start", "end", "index", "iteration"),
+    *(
+        "group",
+        "source",
+        "tags",
+        "tag",
+        "unanswerable",
+        *QUOTE,
+        "start",
+        "end",
+        "start_index",
+        "end_index",
+        "index",
+        "iteration",
+    ),
 )
 
 
@@ -28,7 +42,10 @@ def read_grades(table: Table, labels: pl.DataFrame) -> tuple[pl.Series, list[Not
         lambda row: f"{name} is {brief(row[name])}",
         "A grade is a number such as 0 or 1. Remove the row if it was not judged.",
     )
-    blank = grades.is_null() & labels["doc_id"].is_not_null()
+    blank = (
+        grades.is_null()
+        & labels.select(pl.any_horizontal(pl.col("^(doc_id|quote)$").is_not_null())).to_series()
+    )
     if not blank.any() or blank.all():
         return grades, []
     if not is_named(name, GRADE[:1]):

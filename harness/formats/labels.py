@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from harness.errors import InputError, Notice
-from harness.formats import beir, detect, records, trec
+from harness.formats import beir, detect, quote_columns, records, trec
 from harness.formats.cells import column_of
 from harness.formats.detect import Keyed, RecordBlocks
 from harness.formats.grades import GRADE, read_grades
@@ -15,7 +15,7 @@ from harness.formats.lists import SHAPE, BadResult, as_list, id_column
 from harness.formats.queries import describe_queries, fill_ids, query_columns, read_queries
 from harness.formats.source import Source
 from harness.formats.table import CHUNK_ID, DOC_ID, LINE, QUERY_ID, QUERY_TEXT, Table, is_named, numbered
-from harness.labels import IdIndex, Labels
+from harness.labels import IdIndex, Labels, label_name
 from harness.phrases import brief
 
 DOC_IDS = (
@@ -46,15 +46,17 @@ def read_labels(given: object, queries: object = None) -> Labels:
     described = described.with_columns(labelled=(pl.int_range(pl.len()) < labelled) | pl.col("unanswerable"))
 
     rows = table.rows.with_columns(q=q)
+    quoting = [name for name in quote_columns.COLUMNS if name in rows.columns]
     if rows["doc_id"].has_nulls():
+        is_blank = rows.select(pl.all_horizontal(pl.col("doc_id", *quoting).is_null())).to_series()
         table.refuse(
-            rows["doc_id"].is_null() & ~rows[_NONE] & ~described["unanswerable"].gather(q),
-            lambda row: f"query {brief(row['query_id'])} has a row with no doc_id",
+            is_blank & ~rows[_NONE] & ~described["unanswerable"].gather(q),
+            lambda row: f"query {brief(row['query_id'])} has a row with no doc_id or quote",
             "Give the relevant document, or set unanswerable to true if there is none.",
         )
-        rows = rows.drop_nulls("doc_id")
-    rows = _without_repeats(Table(rows.with_columns(pl.col("grade").fill_null(1.0)), table.origin))
-    rows = rows.select("q", "doc_id", "grade", "group", "source")
+        rows = rows.filter(~is_blank)
+    rows = _without_repeats(Table(rows.with_columns(pl.col("grade").fill_null(1.0)), table.origin), quoting)
+    rows = rows.select("q", "doc_id", "grade", "group", "source", *quoting)
     rows = rows if rows["q"].is_sorted() else rows.sort("q", maintain_order=True)
     return Labels(table.origin.name, described, rows.rechunk(), tuple(notices))
 
@@ -77,13 +79,14 @@ def _label_rows(given: object) -> tuple[Table, list[Notice]]:
     else:
         table = records.join_tables(content.read()) if isinstance(content, RecordBlocks) else content
     _refuse_other_content(table)
-    name = _doc_column(table)
+    quoting = quote_columns.read_quotes(table)
+    name = _doc_column(table, is_optional=bool(quoting))
     rows = query_columns(table, QUERY_ID, QUERY_TEXT).with_columns(
         pl.lit(False).alias(_NONE), group=table.optional(["group"]), source=table.optional(["source"])
     )
-    cells = table.lists(name, plural=is_named(name, (*DOC_IDS, "relevant")))
-    rows = rows.with_columns(doc_id=table.ids(name if cells is None else None))
-    grades, notices = read_grades(Table(table.rows.drop(name), table.origin), rows)
+    cells = table.lists(name, plural=is_named(name, (*DOC_IDS, "relevant"))) if name else None
+    rows = rows.with_columns(*quoting, doc_id=table.ids(name if cells is None else None))
+    grades, notices = read_grades(Table(table.rows.drop(name or []), table.origin), rows)
     rows = rows.with_columns(grade=grades)
     if grades.is_nan().any():  # R's row for an unanswerable query: NA for both id and grade.
         rows = rows.with_columns(
@@ -156,17 +159,11 @@ def _refuse_other_content(table: Table) -> None:
             "it has ranked results and no grades, so it looks like a run",
             hint="Check that results and labels are not swapped, or add a grade column.",
         )
-    if quote := table.find(["quote"]):
-        table.refuse(
-            table.text(quote).is_not_null(),
-            lambda row: (
-                f"this label has the quote {brief(row[quote])}, and quote labels cannot be scored yet"
-            ),
-            "Label the chunk or its document by doc_id, and remove the quote column.",
-        )
 
 
-def _doc_column(table: Table) -> str:
+def _doc_column(table: Table, *, is_optional: bool) -> str | None:
+    if is_optional:  # Beside a quote, a chunk's id would only tie it to one chunking.
+        return table.find(DOC_ID) or table.find(DOC_IDS)
     if table.find(DOC_ID) and (chunk := table.find(["chunk_id"])):
         raise table.origin.error(
             f"it has both {table.find(DOC_ID)} and {chunk}, so a label could mean the document or the chunk",
@@ -177,7 +174,7 @@ def _doc_column(table: Table) -> str:
         return relevant
     name = name or table.find(["id"])
     if name is None:
-        raise table.lacks("doc_id", "Call the column of relevant documents doc_id.")
+        raise table.lacks("doc_id", "Call the column of relevant documents doc_id, or of passages quote.")
     return name
 
 
@@ -186,9 +183,9 @@ def _holds_ids(table: Table, column: str) -> bool:
     return table.rows[column].dtype.is_nested() or table.try_numbers(column, yes_no=True)[1].any()
 
 
-def _without_repeats(table: Table) -> pl.DataFrame:
+def _without_repeats(table: Table, quoting: list[str]) -> pl.DataFrame:
     """A repeated label counts once, unless it puts the same document in another group."""
-    rows, label = table.rows, ("q", "doc_id")
+    rows, label = table.rows, ("q", "doc_id", *quoting)
     if (rows["doc_id"].hash() ^ rows["q"].hash(1)).n_unique() == rows.height:
         return rows
     rows = rows.with_columns(
@@ -197,7 +194,7 @@ def _without_repeats(table: Table) -> pl.DataFrame:
     Table(rows, table.origin).refuse(
         rows["grade"] != rows["first"],
         lambda row: (
-            f"query {brief(row['query_id'])} grades {brief(row['doc_id'])} as {row['grade']:g}, "
+            f"query {brief(row['query_id'])} grades {brief(label_name(row))} as {row['grade']:g}, "
             f"but {table.origin.refer(row['first_line'])} says {row['first']:g}"
         ),
         "Keep one row per query and document.",

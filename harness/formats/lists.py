@@ -1,6 +1,7 @@
 """Ranked lists as Python or JSON values: ids, objects with an id, or `(id, score)` pairs."""
 
 from collections.abc import Iterable, Iterator, Mapping, MappingView, Sequence, Set
+from contextlib import suppress
 from decimal import Decimal
 from itertools import chain, islice
 from math import isfinite, isnan
@@ -18,7 +19,7 @@ from harness.phrases import brief, some
 SHAPE = 'Results are a list, best first, of ids or of objects like {"id": "b#2", "doc_id": "b"}.'
 # In an object, `doc` and `document` tend to hold text.
 _PARENT = (*DOC_ID[:-2], "docid", "docId")
-_TEXT = ("text", "page_content")
+_TEXT = ("text", "page_content", "content")
 _SAMPLE = 2000
 
 
@@ -84,19 +85,19 @@ def id_column(values: list[Any], *, optional: bool = False) -> pl.Series:
 
 
 def result_columns(results: list[Any], id_field: str | None) -> pl.DataFrame:
-    """`id`, and `doc_id` and `chars` where known, for the results of any number of queries."""
+    """`id`, and the `DETAILS` that are known, for the results of any number of queries."""
     _, values = _pick(results, id_field)
-    columns = {"id": id_column(values["id"])}
+    columns = {"id": id_column(values.pop("id"))}
     if "doc_id" in values:
-        columns["doc_id"] = id_column(values["doc_id"], optional=True)
-    if "chars" in values:
-        columns["chars"] = pl.Series(values["chars"], dtype=pl.Int64, strict=False)
+        columns["doc_id"] = id_column(values.pop("doc_id"), optional=True)
+    for name, each in values.items():
+        columns[name] = pl.Series(each, dtype=pl.String if name == "text" else pl.Int64, strict=False)
     return pl.DataFrame(columns)
 
 
 def snapshot(ranking: Any, id_field: str | None) -> list[Any] | dict[str, float]:
-    """A retriever's reply as plain JSON values. Chunk text is left out, as it may be private."""
-    if isinstance(ranking, Mapping):
+    """A retriever's reply as plain JSON values."""
+    if type(ranking) is not list and isinstance(ranking, Mapping):
         if "id" in ranking:
             raise BadResult(f"{brief(ranking)} is one result, not a list of them")
         scores = as_scores(list(ranking), list(ranking.values()))
@@ -104,17 +105,29 @@ def snapshot(ranking: Any, id_field: str | None) -> list[Any] | dict[str, float]
             raise BadResult("a score is NaN, so the order is unknown")
         return dict(zip(map(as_id, ranking), scores, strict=True))
     fields, values = _pick(as_list(ranking), id_field)
-    plain: list[Any] = list(map(as_id, values["id"]))
-    for index, each in enumerate(fields):
-        result: dict[str, object] = {"id": plain[index]}
-        if "doc_id" in values and not _is_blank(values["doc_id"][index]):
-            result["doc_id"] = as_id(values["doc_id"][index])
-        if isinstance(score := each.get("score"), Real) and isfinite(score):
-            result["score"] = float(score)
-        if "chars" in values and values["chars"][index] is not None:
-            result["chars"] = values["chars"][index]
-        plain[index] = result | {name: each[name] for name in ("start", "end") if type(each.get(name)) is int}
-    return plain
+    ids = _as_ids(values.pop("id"))
+    if not fields:
+        return ids
+    if parents := values.get("doc_id"):
+        values["doc_id"] = _as_ids(parents, optional=True)
+    values["score"] = [_finite(each.get("score")) for each in fields]
+    results: list[dict[str, Any]] = [{"id": each} for each in ids]
+    for name, column in values.items():
+        for result, value in zip(results, column, strict=True):
+            if value is not None:
+                result[name] = value
+    return results
+
+
+def _as_ids(values: list[Any], *, optional: bool = False) -> list[Any]:
+    with suppress(TypeError):
+        if all(texts := list(map(str.strip, values))) and "".join(texts).isascii():
+            return texts
+    return [None if optional and _is_blank(value) else as_id(value) for value in values]
+
+
+def _finite(score: object) -> float | None:
+    return float(score) if (type(score) is float or isinstance(score, Real)) and isfinite(score) else None
 
 
 def as_scores(ids: list[Any], scores: list[Any]) -> list[float]:
@@ -128,7 +141,7 @@ def as_scores(ids: list[Any], scores: list[Any]) -> list[float]:
 
 
 def _pick(results: list[Any], id_field: str | None) -> tuple[list[Mapping[str, Any]], dict[str, list[Any]]]:
-    """Each result's fields (none for bare ids), and the unchecked `id`, `doc_id` and `chars` of all."""
+    """Each result's fields (none for bare ids), and the unchecked `id` and the `DETAILS` of all."""
     types = set(map(type, results))
     if types <= {str, int}:
         return [], {"id": results}
@@ -156,8 +169,20 @@ def _pick(results: list[Any], id_field: str | None) -> tuple[list[Mapping[str, A
     values = {"id": ids}
     if not keys.isdisjoint(_PARENT):
         values["doc_id"] = first_of(_PARENT)
-    if not keys.isdisjoint((*_TEXT, "chars", "end")):
-        values["chars"] = list(map(characters, fields))
+    sizes: list[int | None] = [None] * len(fields)
+    if "chars" in keys:
+        sizes = [size if type(size) is int else None for size in first_of(["chars"])]
+    if "start" in keys and "end" in keys:
+        spans = list(map(_offsets, fields))
+        values["start"], values["end"] = ([span and span[side] for span in spans] for side in (0, 1))
+        sizes = [size if span is None else span[1] - span[0] for size, span in zip(sizes, spans, strict=True)]
+    if not keys.isdisjoint(_TEXT):
+        values["text"] = [text if isinstance(text, str) else None for text in first_of(_TEXT)]
+        sizes = [
+            size if text is None else len(text) for size, text in zip(sizes, values["text"], strict=True)
+        ]
+    if sizes.count(None) < len(sizes):
+        values["chars"] = sizes
     return fields, values
 
 
@@ -187,14 +212,14 @@ def follow(result: Any, path: str) -> Any:
     return follow(value, rest) if rest and value is not None else value
 
 
-def characters(fields: Mapping[str, Any]) -> int | None:
-    for name in _TEXT:
-        if isinstance(text := fields.get(name), str):
-            return len(text)
-    start, end, chars = fields.get("start"), fields.get("end"), fields.get("chars")
-    if isinstance(start, Integral) and isinstance(end, Integral) and int(end) >= int(start):
-        return int(end) - int(start)
-    return chars if isinstance(chars, int) else None
+def _offsets(fields: Mapping[str, Any]) -> tuple[int, int] | None:
+    start, end = fields.get("start"), fields.get("end")
+    if type(start) is int and type(end) is int:
+        return (start, end) if 0 <= start <= end else None
+    # A frame's column with gaps holds floats.
+    if all(isinstance(each, Real) and isfinite(each) for each in (start, end)):
+        return _offsets({"start": int(fields["start"]), "end": int(fields["end"])})
+    return None
 
 
 def other_fields(results: Iterable[Any]) -> dict[str, list[str]]:

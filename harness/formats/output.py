@@ -54,3 +54,20 @@ def write_whole(path: Path, data: bytes) -> None:
             place=str(path),
             hint="Free some space or choose another place.",
         ) from None
+
+
+def check_new_table(path: Path) -> None:
+    """For a file that people go on to edit."""
+    if path.suffix.lower() not in {".csv", ".jsonl"}:
+        raise InputError(
+            "it is written as CSV or JSON Lines", place=str(path), hint="End the name in .csv or .jsonl."
+        )
+    if path.exists():
+        raise InputError(
+            "this file exists, and may have labels in it", place=str(path), hint="Name a new file."
+        )
+
+
+def cache_folder() -> Path:
+    home = os.path.expanduser("~")  # noqa: PTH111 (pathlib's raises where there is no home)
+    return Path(os.environ.get("XDG_CACHE_HOME") or f"{home}/.cache", "retrieval-harness").absolute()

@@ -131,10 +131,14 @@ def _result_columns(table: Table, id_field: str | None) -> pl.DataFrame:
             hint="Check that results and labels are not swapped, or add a rank column.",
         )
     sizes = []
-    if (text := table.find(["text"])) and table.rows[text].dtype == pl.String:
+    if (text := table.find(["text", "page_content", "content"])) and table.rows[text].dtype == pl.String:
+        columns["text"] = table.rows[text]
         sizes.append(table.rows[text].str.len_chars())
     if (start := table.find(["start"])) and (end := table.find(["end"])):
-        sizes.append(table.try_numbers(end)[0] - table.try_numbers(start)[0])
+        first, last = (table.try_numbers(name)[0].cast(pl.Int64, strict=False) for name in (start, end))
+        for name, column in (("start", first), ("end", last)):
+            columns[name] = pl.select(pl.when((first >= 0) & (last >= first)).then(column)).to_series()
+        sizes.append(last - first)
     if sizes:
         chars = pl.coalesce(sizes).cast(pl.Int64, strict=False)
         columns["chars"] = pl.select(pl.when(chars >= 0).then(chars)).to_series()

@@ -1,6 +1,7 @@
 """Turns a run into a baseline."""
 
-from itertools import starmap, zip_longest
+import json
+from itertools import zip_longest
 from typing import Any
 
 import polars as pl
@@ -10,7 +11,8 @@ from harness.formats.results import DEEPER
 from harness.gating.validity import asked_depth, relevant_ids
 from harness.labels import Labels
 from harness.phrases import brief, count, some
-from harness.runs import Run
+from harness.quotes import Chunk, needs_text
+from harness.runs import DETAILS, Run
 from harness.scoring.judge import judge
 from harness.scoring.scores import Scores
 from harness.suite.baseline import Baseline, Header, digests
@@ -19,11 +21,19 @@ from harness.traffic import RESULT_FIELDS, Traffic, in_order
 
 # Longer lists are cut here, unless a metric reads further. It leaves room for later rules.
 KEPT = 100
+_KEPT_WITH_TEXT = 20
 
 
 def make_baseline(suite: Suite, run: Run | Traffic, scores: Scores, revision: int, reason: str) -> Baseline:
     cutoffs = [measure.cutoff for measure in scores.measures]
-    kept = None if None in cutoffs else max(KEPT, *(cutoff for cutoff in cutoffs if isinstance(cutoff, int)))
+    kept = (
+        None
+        if None in cutoffs
+        else max(
+            _KEPT_WITH_TEXT if scores.labels.has_quotes else KEPT,
+            *(cutoff for cutoff in cutoffs if isinstance(cutoff, int)),
+        )
+    )
     answers, was_cut = _of_run(run, scores, kept) if isinstance(run, Run) else _of_traffic(scores, kept)
     lines = []
     for query in suite.entries[1]:
@@ -56,22 +66,31 @@ def _of_traffic(scores: Scores, kept: int | None) -> tuple[dict[str, dict[str, A
     lists = pl.col(*RESULT_FIELDS) if kept is None else pl.col(*RESULT_FIELDS).list.head(kept)
     distinct = requests.select("q", "error", lists).group_by(pl.all(), maintain_order=True).len()
     answers: dict[str, dict[str, Any]] = {}
-    for q, error, ids, doc_ids, chars, times in distinct.sort(
+    for q, error, ids, doc_ids, chars, passages, times in distinct.sort(
         "len", descending=True, maintain_order=True
     ).iter_rows():
-        results = list(starmap(_stored, zip_longest(ids or (), doc_ids or (), chars or ())))
-        answer = {"error": error} if error else {"results": results}
+        results = [
+            {"id": own_id, "doc_id": doc_id, "chars": size, **json.loads(passage or "{}")}
+            for own_id, doc_id, size, passage in zip_longest(
+                ids or (), doc_ids or (), chars or (), passages or ()
+            )
+        ]
+        answer = {"error": error} if error else {"results": _stored(results, scores.labels, q)}
         answers.setdefault(scores.labels.queries["query_id"][q], {"requests": []})["requests"].append(
             answer | {"times": times}
         )
     return answers, kept is not None and bool((requests["ids"].list.len() > kept).any())
 
 
-def _stored(own_id: str, doc_id: str | None, chars: int | None) -> str | dict[str, Any]:
-    known = {
-        name: value for name, value in (("doc_id", doc_id), ("chars", chars)) if value not in (None, own_id)
-    }
-    return {"id": own_id, **known} if known else own_id
+def _stored(results: list[dict[str, Any]], labels: Labels, q: int) -> list[Any]:
+    """Text is kept only where a quote label needs it."""
+    keeps_text = q in labels.quotes and needs_text(labels.quotes[q].values(), list(map(Chunk.of, results)))
+    names = [name for name in DETAILS if keeps_text or name != "text"]
+    details = ({name: each[name] for name in names if each.get(name) is not None} for each in results)
+    return [
+        {"id": each["id"], **known} if known else each["id"]
+        for each, known in zip(results, details, strict=True)
+    ]
 
 
 def _refuse_gaps(scores: Scores) -> None:
@@ -100,11 +119,10 @@ def _ranked_lists(run: Run, labels: Labels, kept: int | None) -> tuple[dict[str,
     judged = judge(run, labels, kept)
     answered = judged.queries.drop_nulls("q")
     lists: dict[int, list[Any]] = {q: [] for q in answered["q"]}
-    details = [
-        name if name in judged.slots.columns else pl.lit(None).alias(name) for name in ("doc_id", "chars")
-    ]
-    for q, *result in judged.slots.sort("q", "rank").select("q", "id", *details).iter_rows():
-        lists[q].append(_stored(*result))
+    for result in judged.slots.sort("q", "rank").iter_rows(named=True):
+        is_own_parent = result.get("doc_id") == result["id"] and not labels.has_quotes
+        lists[result["q"]].append(result | {"doc_id": None} if is_own_parent else result)
+    lists = {q: _stored(results, labels, q) for q, results in lists.items()}
     ids = labels.queries["query_id"].gather(pl.Series(list(lists), dtype=pl.UInt32))
     return dict(zip(ids, lists.values(), strict=True)), kept is not None and (
         answered["returned"] > kept

@@ -82,7 +82,7 @@ def _under_ref(suite: Suite, own: Terms, ref: Ref) -> Terms:
     labels = (
         own.labels if old_queries == queries else with_added_labels(old_queries, queries, own.labels.name)
     )
-    terms = Terms(base.file, labels, baseline, own=own)
+    terms = Terms(base.file, replace(labels, min_coverage=base.file.min_coverage), baseline, own=own)
     messages = [f"This change {edit}, which counts once it is merged or accepted." for edit in edits]
     if terms.is_behind:
         messages = [

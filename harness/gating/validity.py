@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 import polars as pl
 
 from harness.errors import InputError
+from harness.labels import label_name
 from harness.phrases import count, some
 from harness.runs import Run
 from harness.scoring.measures import Measure
@@ -13,6 +14,8 @@ from harness.suite.baseline import Baseline, returned_ids
 from harness.suite.content import Entry
 from harness.suite.suite import Suite
 from harness.traffic import Traffic
+
+_KEPT_OF_A_QUOTE = 60
 
 
 def needs_accept(suite: Suite, problem: str) -> InputError:
@@ -52,7 +55,17 @@ def check_answered(suite: Suite, absent: Collection[str] | pl.Series) -> None:
 
 def relevant_ids(query: Entry, min_grade: float) -> list[str]:
     labels = [] if query["unanswerable"] else query["labels"]
-    return list(dict.fromkeys(label["doc_id"] for label in labels if label["grade"] >= min_grade))
+    return list(
+        dict.fromkeys(label_name(label, _KEPT_OF_A_QUOTE) for label in labels if label["grade"] >= min_grade)
+    )
+
+
+def _could_shift(name: str, line: Entry) -> bool:
+    """Ids and offsets depend on the corpus. A quote that is matched by its text does not."""
+    answers = line.get("requests", [line])
+    return not name.endswith('"') or not any(
+        "text" in each for answer in answers for each in answer.get("results", ()) if isinstance(each, dict)
+    )
 
 
 def asked_depth(suite: Suite, run: Run | Traffic, scores: Scores) -> int | None:
@@ -99,8 +112,11 @@ def check_labels(suite: Suite, baseline: Baseline, candidate: Scores, changed: l
         line["query_id"]: line
         for line in baseline.lines
         if (query := today.get(line["query_id"]))
-        and set(line["relevant"]) - {label["doc_id"] for label in query["labels"]}
-        and set(relevant_ids(query, suite.file.min_grade)) - set(line["relevant"])
+        and set(line["relevant"]) - {label_name(label, _KEPT_OF_A_QUOTE) for label in query["labels"]}
+        and any(
+            _could_shift(name, line)
+            for name in set(relevant_ids(query, suite.file.min_grade)) - set(line["relevant"])
+        )
     }
     # Chunking done in a team's own code is in no digest, but it shows in those queries' results.
     rows = candidate.with_evidence(candidate.rows.filter(pl.col("query_id").is_in(list(rewritten))))

@@ -37,7 +37,7 @@ def compare_runs(
         for _, results in given:
             if not results.inputs.has_traces:  # The selection and the id field are for the traces.
                 results.reading = Reading()
-    runs = [run for name, results in given for run in _groups(name, results.read(suite, scorer.metrics))]
+    runs = [run for name, results in given for run in _groups(name, results.read(suite, scorer.needs))]
     if len(runs) < 2:
         raise InputError(
             "there is only one run to compare",

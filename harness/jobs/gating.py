@@ -149,7 +149,9 @@ def _scorer(
     scorer = for_suite(suite, Options(metrics=spellings, min_grade=min_grade))
     asked = scorer.settings.measures
     return replace(
-        scorer, labels=labels, settings=replace(scorer.settings, measures=with_companions(asked))
+        scorer,
+        labels=suite.fitted(labels),
+        settings=replace(scorer.settings, measures=with_companions(asked)),
     ), asked
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from harness.errors import InputError
 from harness.formats.source import Source
 from harness.traces.exports import Inputs, is_frame, list_files, sort_inputs
-from harness.traces.reading import Reading
+from harness.traces.reading import IDS_ONLY, Needs, Reading
 
 if TYPE_CHECKING:
     from harness.runs import Run
@@ -42,17 +42,17 @@ class Results:
         return bool(given)
 
     def begin(
-        self, suite: "Suite | None" = None, metrics: Iterable[str] = (), *, annotated: bool = False
+        self, suite: "Suite | None" = None, needs: Needs = IDS_ONLY, *, annotated: bool = False
     ) -> None:
         """Start on large exports in the background. That work is kept if `read` asks for the same."""
         if self.inputs.has_traces:
-            self._start(suite, metrics, annotated)
+            self._start(suite, needs, annotated)
 
     def read(
-        self, suite: "Suite | None" = None, metrics: Iterable[str] = (), *, annotated: bool = False
+        self, suite: "Suite | None" = None, needs: Needs = IDS_ONLY, *, annotated: bool = False
     ) -> "Run | Traffic":
         if self.inputs.has_traces:
-            return self.read_traces(suite, metrics, annotated=annotated)
+            return self.read_traces(suite, needs, annotated=annotated)
         reading, others = self.reading, self.inputs.others
         if reading.selection or reading.by or reading.relevance_field:
             raise InputError(
@@ -75,18 +75,16 @@ class Results:
         return read_run(others, reading.id_field)
 
     def read_traces(
-        self, suite: "Suite | None" = None, metrics: Iterable[str] = (), *, annotated: bool = False
+        self, suite: "Suite | None" = None, needs: Needs = IDS_ONLY, *, annotated: bool = False
     ) -> "Traffic":
-        finish = self._start(suite, metrics, annotated)
+        finish = self._start(suite, needs, annotated)
         self._begun = None
         return finish()
 
-    def _start(
-        self, suite: "Suite | None", metrics: Iterable[str], annotated: bool
-    ) -> Callable[[], "Traffic"]:
+    def _start(self, suite: "Suite | None", needs: Needs, annotated: bool) -> Callable[[], "Traffic"]:
         from harness.traces.read import start_reading
 
-        reading = replace(self.reading, sizes=any("chars" in each.lower() for each in metrics))
+        reading = replace(self.reading, needs=needs)
         reading = suite.file.traces.applied_to(reading) if suite else reading
         if not self._begun or self._begun[0] != (reading, annotated):
             self._begun = None  # This stops its workers.

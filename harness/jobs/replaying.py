@@ -1,24 +1,52 @@
 """Gets a suite's run: from saved results, or by replaying a retriever."""
 
+import os
 import shlex
-from collections.abc import Sequence
-from contextlib import chdir
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, chdir, closing, contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
 
 from harness.errors import InputError, Interrupted
 from harness.formats.output import write_whole
+from harness.jobs.options import Replaying
 from harness.jobs.reading import Results
-from harness.jobs.scoring import Scorer, Search
-from harness.replay import Progress, Replay, check_texts
-from harness.retrievers import Retriever
-from harness.retrievers.function import from_callable, from_target
+from harness.jobs.scoring import Scorer
+from harness.phrases import count
+from harness.redaction import redact
+from harness.replay import spans
+from harness.replay.journal import Journal, Pass
+from harness.replay.session import Replay, check_texts
+from harness.retrievers import Retriever, registry
 from harness.runs import Run
 from harness.scoring.credit import Pieces
+from harness.suite.baseline import digests
+from harness.suite.retriever_schema import (
+    PACE,
+    Bm25Settings,
+    Chunked,
+    DenseSettings,
+    HttpSettings,
+    Outside,
+    PythonSettings,
+    RetrieverSettings,
+)
 from harness.suite.suite import Suite
 from harness.traces.reading import Reading
 from harness.traffic import Traffic
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One pass over the queries."""
+
+    retriever: RetrieverSettings
+    scorer: Scorer
+    depth: int | None
 
 
 @dataclass(frozen=True)
@@ -26,17 +54,16 @@ class Candidate:
     """What is to be scored: these results, else this retriever, else the suite's own."""
 
     results: Sequence[object] = ()
-    retriever: str | Search | None = None
+    retriever: object = None
     reading: Reading = field(default_factory=Reading)
-    save: Path | None = None
-    progress: Progress | None = None
+    how: Replaying = field(default_factory=Replaying)
 
     @property
     def as_options(self) -> str:
         """The options that name this candidate, so that a suggested command accepts the same one."""
         given = [
             *(("--results", each) for each in self.results),
-            ("--retriever", self.retriever),
+            ("--retriever", redact(self.retriever) if isinstance(self.retriever, str) else None),
             ("--id-field", self.reading.id_field),
             *self.reading.selection.as_options,
         ]
@@ -54,63 +81,164 @@ class Candidate:
 
     def run(self, suite: Suite, scorer: Scorer) -> Run | Traffic:
         if not self.results:
-            if self.reading.selection:
-                raise InputError(
-                    "a replay has no requests to select", hint="Give trace exports with --results."
-                )
-            return self._replay(suite, scorer)
-        if self.retriever is not None or self.save:
+            [run] = self.replay(suite, [Setup(self.settings(suite), scorer, suite.file.depth)])
+            return run
+        if self.retriever is not None or self.how.save or self.how.spans or self.how.resume:
             raise InputError(
                 "with results given, nothing is replayed or saved", hint="Pass results or a retriever."
             )
-        return self._opened.read(suite, scorer.metrics)
+        return self._opened.read(suite, scorer.needs)
 
-    def _replay(self, suite: Suite, scorer: Scorer) -> Run:
-        _check_cutoffs(suite, scorer)
-        check_texts(scorer.labels)
-        save = self.save and self.save.absolute()
-        if save and not save.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson", ".json")):
-            raise InputError(
-                "results are saved as JSON Lines", place=str(self.save), hint="End the name in .jsonl."
+    def settings(self, suite: Suite) -> RetrieverSettings:
+        """The suite's, under the caller's choices."""
+        settings, given = suite.file.retriever, self.retriever
+        if isinstance(given, str) and ("://" in given or given in ("bm25", "dense")):
+            settings = _of_another_kind(settings, given)
+        elif given is not None and not (isinstance(settings, PythonSettings) and settings.target == given):
+            name = given if isinstance(given, str) else getattr(given, "__qualname__", type(given).__name__)
+            # Another function is likely to return the same shape, but not to take the same arguments.
+            kept = (
+                settings.model_dump(include=set(Outside.model_fields))
+                if isinstance(settings, PythonSettings)
+                else {}
             )
-        with chdir(Path.cwd()):  # A retriever may change it.
-            replay = Replay(self._load(suite), scorer.settings.k or suite.k, suite.file.depth)
-            try:
-                replay.ask_all(scorer.labels, self.progress)
-            except KeyboardInterrupt:
-                if not save or not replay.answers:
-                    raise
-                write_whole(partial := save.with_name(f"partial-{save.name}"), replay.as_json_lines())
-                raise Interrupted(f"Stopped. The answers so far are in {partial}.") from None
-        if save:  # Before scoring, so that the answers outlive a fault in it.
-            write_whole(save, replay.as_json_lines())
-        return replay.as_run()
-
-    def _load(self, suite: Suite) -> Retriever:
-        settings, given, id_field = suite.file.retriever, self.retriever, self.reading.id_field
-        if settings and settings.type == "python":
-            given, id_field = settings.target if given is None else given, id_field or settings.id_field
-        if given is not None:
-            return from_target(given, id_field) if isinstance(given, str) else from_callable(given, id_field)
-        if settings is None or settings.type != "bm25":
+            settings = PythonSettings(type="python", target=name or "''", **kept)
+        if settings is None:
             raise InputError(
                 "the suite names no retriever",
                 place=str(suite.path),
                 hint="Set retriever in the suite; or on the command line, give --retriever or saved results.",
             )
-        from harness.retrievers import bm25
+        changes: dict[str, Any] = {name: getattr(self.how, name) for name in PACE}
+        changes["id_field"] = self.reading.id_field if isinstance(settings, Outside) else None
+        return changed(settings, {name: value for name, value in changes.items() if value is not None})
 
-        return bm25.build(suite.corpus, settings, suite.labels)
+    def replay(self, suite: Suite, setups: Sequence[Setup]) -> list[Run]:
+        if self.reading.selection:
+            raise InputError("a replay has no requests to select", hint="Give trace exports with --results.")
+        for setup in setups:
+            _check_cutoffs(suite, setup)
+        check_texts(setups[0].scorer.labels)
+        how = self.how.with_absolute_paths()
+        # A retriever may change the working directory.
+        with chdir(Path.cwd()), self._journal(suite, setups) as journal, ExitStack() as stack:
+            load = self._loader(suite, stack)
+            runs = []
+            for number, setup in enumerate(setups):
+                k, labels = setup.scorer.settings.k or suite.k, setup.scorer.labels
+                replay = Replay(
+                    load(setup.retriever), setup.retriever, labels, k, setup.depth, is_traced=bool(how.spans)
+                )
+                replay.ask_all(journal.for_pass(number) if journal else Pass(), how.progress)
+                runs.append(replay.as_run() if number else _kept(replay, suite, how))
+        return runs
+
+    def _loader(self, suite: Suite, stack: ExitStack) -> Callable[[RetrieverSettings], Retriever]:
+        """A retriever serves every pass in a row that has its settings."""
+        latest: list[tuple[RetrieverSettings, Retriever]] = []
+
+        def load(settings: RetrieverSettings) -> Retriever:
+            if not latest or latest[0][0] != settings:
+                stack.close()
+                latest.clear()
+                given = None if isinstance(self.retriever, str) else self.retriever
+                latest.append(
+                    (settings, stack.enter_context(closing(registry.build(settings, suite, given))))
+                )
+            return latest[0][1]
+
+        return load
+
+    @contextmanager
+    def _journal(self, suite: Suite, setups: Sequence[Setup]) -> Iterator[Journal | None]:
+        if not self.how.keeps_journal:
+            yield None
+            return
+        terms = {
+            "the suite": suite.canonical,
+            "the retriever's settings": [_identity(setup.retriever) for setup in setups],
+            "the corpus": isinstance(setups[0].retriever, Chunked) and digests(suite)["corpus"],
+            "k or depth": [(setup.scorer.settings.k, setup.depth) for setup in setups],
+            "--spans": bool(self.how.spans),
+        }
+        with closing(Journal(suite.path, terms, resume=self.how.resume)) as journal:
+            if self.how.resume and self.how.tell:
+                self.how.tell(
+                    f"Going on after {count(journal.resumed, 'query')}."
+                    if journal.resumed
+                    else "There is nothing to resume."
+                )
+            try:
+                yield journal
+            except KeyboardInterrupt:
+                kept = f"Add --resume to go on after {count(journal.kept, 'query')}." if journal.kept else ""
+                raise Interrupted(f"Stopped. {kept}".strip()) from None
+            journal.discard()
 
 
-def _check_cutoffs(suite: Suite, scorer: Scorer) -> None:
+def _of_another_kind(settings: RetrieverSettings | None, given: str) -> RetrieverSettings:
+    """Another address takes the same request, and another built-in retriever the same chunks."""
+    if "://" in given:
+        return (
+            changed(settings, {"url": given})
+            if isinstance(settings, HttpSettings)
+            else HttpSettings(type="http", url=given)
+        )
+    if settings and settings.type == given:
+        return settings
+    kept = settings.model_dump(include=set(Chunked.model_fields)) if isinstance(settings, Chunked) else {}
+    return Bm25Settings(type="bm25", **kept) if given == "bm25" else DenseSettings(type="dense", **kept)
+
+
+def changed(settings: RetrieverSettings, changes: dict[str, Any]) -> RetrieverSettings:
+    """A copy of a suite's settings, checked afresh."""
+    try:
+        return (
+            type(settings).model_validate(settings.model_dump(exclude_unset=True) | changes)
+            if changes
+            else settings
+        )
+    except ValidationError as error:
+        fault = error.errors()[0]
+        given = ", ".join(f"{name}={value}" for name, value in changes.items())
+        raise InputError(
+            f"cannot set {given}", hint=f"{fault['msg'].removeprefix('Value error, ')}."
+        ) from None
+
+
+def _identity(settings: RetrieverSettings) -> object:
+    address = os.path.expandvars(settings.url) if isinstance(settings, HttpSettings) else None
+    return settings.model_dump(exclude=PACE), address
+
+
+def _kept(replay: Replay, suite: Suite, how: Replaying) -> Run:
+    """Before scoring, so that the answers outlive a fault in it."""
+    if how.save:
+        write_whole(how.save, replay.as_json_lines())
+    run = replay.as_run()
+    return (
+        replace(
+            run,
+            notices=(
+                *run.notices,
+                *spans.export(replay, suite.name, how.spans, is_endpoint=how.has_endpoint),
+            ),
+        )
+        if how.spans
+        else run
+    )
+
+
+def _check_cutoffs(suite: Suite, setup: Setup) -> None:
     """A cutoff beyond what the retriever is asked for would score misses that it never made."""
-    settings = scorer.settings
-    asked = max(settings.k or suite.k, suite.file.depth or 0)
+    settings = setup.scorer.settings
+    asked = max(settings.k or suite.k, setup.depth or 0)
     for measure in settings.measures:
         needed = measure.cutoff
         if measure.key == "r_precision":
-            needed = Pieces.of(scorer.labels, settings.min_grade).count_relevant().to_frame().max().item()
+            needed = (
+                Pieces.of(setup.scorer.labels, settings.min_grade).count_relevant().to_frame().max().item()
+            )
         if isinstance(needed, int) and needed > asked:
             raise InputError(
                 f"{measure.key} needs {needed} results, but the retriever is asked for {asked}",

@@ -1,6 +1,5 @@
 """Settles what a run is scored against: labels, with the caller's options over the suite's."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,12 +14,11 @@ from harness.scoring.engine import score
 from harness.scoring.measures import Measure, parse_measures
 from harness.scoring.scores import Scores, SuiteInfo
 from harness.scoring.settings import Settings
+from harness.traces.reading import Needs
 from harness.traffic import Traffic
 
 if TYPE_CHECKING:
     from harness.suite.suite import Suite
-
-Search = Callable[[str, int], Any]
 
 
 @dataclass(frozen=True)
@@ -30,8 +28,8 @@ class Scorer:
     suite: SuiteInfo | None = None
 
     @property
-    def metrics(self) -> list[str]:
-        return [measure.key for measure in self.settings.measures]
+    def needs(self) -> Needs:
+        return Needs.of([measure.key for measure in self.settings.measures], self.labels)
 
     def score(self, run: Run | Traffic, **changes: Any) -> Scores:
         """`changes` are to the settings."""
@@ -49,7 +47,7 @@ def score_annotations(results: Results, options: Options) -> Scores:
 
     measures = annotated.check_measures(parse_measures(options.metrics or annotated.DEFAULT))
     settings = _settings(measures, options)
-    traffic = results.read_traces(metrics=options.metrics, annotated=True)
+    traffic = results.read_traces(needs=Needs.of(options.metrics), annotated=True)
     return score_annotated(traffic, settings, has_min_grade=options.min_grade is not None)
 
 
@@ -73,7 +71,7 @@ def for_suite(suite: "Suite", options: Options) -> Scorer:
         options = replace(options, min_grade=suite.file.min_grade)
     if options.corpus_size is None:
         options = replace(options, corpus_size=suite.corpus_size(needed=has_lift(measures)))
-    return Scorer(suite.labels, _settings(measures, options), SuiteInfo(suite.name, frozen))
+    return Scorer(suite.fitted(suite.labels), _settings(measures, options), SuiteInfo(suite.name, frozen))
 
 
 def has_lift(measures: list[Measure]) -> bool:

@@ -1,7 +1,10 @@
 """The CSV report: a row for each metric and tag, or a row for each query."""
 
+from pathlib import Path
+
 import polars as pl
 
+from harness.formats.output import write_whole
 from harness.report import rows
 from harness.scoring.scores import Scores, Slice
 
@@ -17,6 +20,16 @@ _COLUMNS = {
 
 def render(scores: Scores, *, per_query: bool = False) -> str:
     return spreadsheet_safe(rows.per_query(scores) if per_query else _summary(scores)).write_csv()
+
+
+def write_table(path: Path, rows: pl.DataFrame) -> None:
+    """As CSV or JSON Lines, by its suffix. The mark tells a spreadsheet that it is UTF-8."""
+    text = (
+        spreadsheet_safe(rows).write_csv(include_bom=True)
+        if path.suffix.lower() == ".csv"
+        else rows.write_ndjson()
+    )
+    write_whole(path, text.encode())
 
 
 def spreadsheet_safe(table: pl.DataFrame) -> pl.DataFrame:

@@ -15,7 +15,7 @@ SCHEMA = 1
 WORST = 10
 
 
-def render(scores: Scores, *, per_query: bool = False) -> str:
+def render(scores: Scores, *, per_query: bool = False, more: Mapping[str, object] | None = None) -> str:
     settings = scores.settings
     report = {
         "schema": SCHEMA,
@@ -26,11 +26,13 @@ def render(scores: Scores, *, per_query: bool = False) -> str:
         "k_source": settings.k_source,
         "min_grade": settings.min_grade,
         "no_relevant": settings.no_relevant,
-        "metrics": _summaries(scores.metrics),
+        "metrics": summaries(scores.metrics),
         "queries": scores.counts,
+        "latency_ms": asdict(latency) if (latency := scores.latency_ms) else None,
+        **(more or {}),
         "warnings": list(map(asdict, scores.notices)),
         "slices": {
-            tag: {"queries": part.queries, "metrics": _summaries(part.metrics)}
+            tag: {"queries": part.queries, "metrics": summaries(part.metrics)}
             for tag, part in scores.slices.items()
         },
     }
@@ -51,7 +53,7 @@ def with_lists(report: Mapping[str, object], lists: Mapping[str, pl.DataFrame]) 
     return f"{text}\n}}\n"
 
 
-def _summaries(metrics: dict[str, Summary]) -> dict[str, dict[str, object]]:
+def summaries(metrics: dict[str, Summary]) -> dict[str, dict[str, object]]:
     always = {"mean", "ceiling", "interval"}
     return {
         key: {name: value for name, value in vars(summary).items() if value is not None or name in always}

@@ -1,14 +1,23 @@
 """Each kind of result in each format."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 from harness.errors import Notice
-from harness.report import csv_report, json_report, markdown, scores_page, traffic_data, traffic_page
+from harness.report import (
+    csv_report,
+    json_report,
+    markdown,
+    scores_page,
+    traffic_data,
+    traffic_page,
+    variation_page,
+)
 from harness.report.page import Page
 from harness.report.terminal import Screen
 from harness.scoring.scores import Scores
+from harness.variation import Repeats, Sweep
 
 if TYPE_CHECKING:
     from harness.comparison import Comparison
@@ -40,14 +49,32 @@ class Report:
         )
 
 
-def of_scores(scores: Scores, detail: Detail) -> Report:
+def of_scores(scores: Scores, detail: Detail, repeats: Repeats | None = None) -> Report:
+    def page(most: int) -> Page:
+        own = scores_page.of_scores(scores, most, per_query=detail.per_query, by_tag=detail.by_tag)
+        return own + variation_page.of_repeats(repeats) if repeats else own
+
+    more = {"repeats": asdict(repeats)} if repeats else None
     return Report(
-        lambda most: scores_page.of_scores(scores, most, per_query=detail.per_query, by_tag=detail.by_tag),
+        page,
         {
-            "json": lambda: json_report.render(scores, per_query=detail.per_query),
+            "json": lambda: json_report.render(scores, per_query=detail.per_query, more=more),
             "csv": lambda: csv_report.render(scores, per_query=detail.per_query),
         },
         scores.notices,
+    )
+
+
+def of_sweep(sweep: Sweep) -> Report:
+    from harness.report import comparison_data as data
+
+    return Report(
+        lambda _: variation_page.of_sweep(sweep),
+        {
+            "json": lambda: data.as_json(variation_page.sweep_data(sweep)),
+            "csv": lambda: data.as_csv(variation_page.sweep_rows(sweep)),
+        },
+        sweep.notices,
     )
 
 

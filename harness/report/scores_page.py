@@ -19,6 +19,8 @@ from harness.report.rows import per_query as per_query_rows
 from harness.report.terminal import Screen
 from harness.scoring.scores import STATUSES, Scores, Summary
 
+_NOTICEABLE_MS = 10
+
 
 def of_scores(scores: Scores, most: int, *, per_query: bool, by_tag: bool) -> Page:
     """`most` is how many of the worst queries to show."""
@@ -29,6 +31,8 @@ def of_scores(scores: Scores, most: int, *, per_query: bool, by_tag: bool) -> Pa
     worst = _worst(scores, most)
     page += [*worst, Heading("Scored", _accounts(scores), spaced=not worst)]
     page += [Prose(traffic_page.describe_requests(scores))] if scores.traffic else []
+    if not scores.traffic and (latency := scores.latency_ms) and latency.p50 >= _NOTICEABLE_MS:
+        page.append(Prose(traffic_page.describe_latency(latency)))
     if len(scores.slices) > 1 and scores.lead and not by_tag:
         page.append(Lines([_weakest_tags(scores)]))
     page += warnings(scores.notices)
@@ -58,7 +62,8 @@ def _metrics(scores: Scores) -> list[list[str]]:
     def row(key: str, each: Summary) -> list[str]:
         prevalence = "" if each.prevalence is None else f"{each.prevalence:.3g}"
         mean, ceiling, micro = map(number, (each.mean, each.ceiling, each.micro))
-        return [key, mean, ceiling, _span(each.interval), micro, _span(each.tie_range), prevalence]
+        ceiling = "<=" * bool(each.ceiling_is_upper_bound) + ceiling
+        return [key, mean or "-", ceiling, _span(each.interval), micro, _span(each.tie_range), prevalence]
 
     header = ["metric", "mean", "ceiling", "95% interval", "micro", "range of ties", "prevalence"]
     return [header, *(row(key, summary) for key, summary in scores.metrics.items())]
@@ -79,7 +84,7 @@ def _tags(scores: Scores) -> list[list[str]]:
 
 def _weakest_tags(scores: Scores) -> str:
     key = scores.lead.key if scores.lead else ""
-    means = sorted((part.metrics[key].mean, tag) for tag, part in scores.slices.items())
+    means = sorted((part.metrics[key].mean or 0, tag) for tag, part in scores.slices.items())
     return f"Weakest tags by {key}: " + ", ".join(f"{tag} {mean:.2f}" for mean, tag in means[:3])
 
 

@@ -35,7 +35,7 @@ def describe_requests(scores: Scores) -> str:
         f"{_counted(traffic.counts)}.",
         f"{covered} {_share(traffic.coverage)}.",
         f"Stage scored: {_listed(traffic.stages)}." if traffic.stages else "",
-        _latency(traffic.latency_ms),
+        describe_latency(traffic.latency_ms),
     ]
     return " ".join(filter(None, parts))
 
@@ -60,7 +60,7 @@ def _milliseconds(value: float) -> str:
     return f"{value:,.0f}" if value >= 10 else f"{value:.1f}"
 
 
-def _latency(latency: Latency | None) -> str:
+def describe_latency(latency: Latency | None) -> str:
     return (
         f"Latency: p50 {_milliseconds(latency.p50)} ms, p95 {_milliseconds(latency.p95)} ms."
         if latency
@@ -116,7 +116,7 @@ def of_inventory(inventory: "Inventory") -> Page:
         if len(lengths)
         else "",
         "Recorded top_k": _listed(inventory.tally("top_k")) or "none, so scoring needs --k or a suite",
-        "Latency": _latency(inventory.latency_ms).removeprefix("Latency: ").rstrip("."),
+        "Latency": describe_latency(inventory.latency_ms).removeprefix("Latency: ").rstrip("."),
         "Labelled": "" if inventory.coverage is None else f"{_share(inventory.coverage)} of the requests",
     }
     page: Page = [Heading("", f"{traffic.name}: {_counted(inventory.counts)}")]

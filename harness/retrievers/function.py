@@ -1,10 +1,11 @@
-"""A user's own Python function as the retriever."""
+"""A user's own Python as the retriever: a function, a coroutine, a batch function, or a factory of one."""
 
 import importlib.util
 import inspect
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
@@ -14,10 +15,12 @@ from harness.errors import InputError
 from harness.formats.source import missing_file
 from harness.phrases import brief
 from harness.redaction import redact
-from harness.retrievers import Retriever
+from harness.retrievers import Retriever, frameworks
 
 _SHAPE = "Name a function search(query, k) as module:name, such as app.search:search."
 _WRAP = "Wrap it in a function search(query, k) that returns the k best results."
+_NAMES_FOR_QUERY = {"query", "queries", "q", "question", "questions", "text", "texts"}
+_DEFAULT_BATCH, _AT_ONCE_IF_ASYNC = 32, 8
 _NAMES_FOR_K = {
     "k",
     "top_k",
@@ -32,7 +35,7 @@ _NAMES_FOR_K = {
 }
 
 
-def from_target(target: str, id_field: str | None) -> Retriever:
+def load(target: str) -> Any:
     """Import `module:name`, or `path/to/file.py:name`, with the working directory on the path."""
     module, colon, name = target.rpartition(":")
     if not (module and colon and name):
@@ -47,7 +50,7 @@ def from_target(target: str, id_field: str | None) -> Retriever:
             if module.endswith(".py")
             else importlib.import_module(module)
         )
-        function = attrgetter(name)(loaded)
+        return attrgetter(name)(loaded)
     except (Exception, SystemExit) as error:
         hint = f"{_SHAPE} It is imported from {folder}."
         if isinstance(error, ModuleNotFoundError) and not f"{module}.".startswith(f"{error.name}."):
@@ -57,7 +60,6 @@ def from_target(target: str, id_field: str | None) -> Retriever:
         raise InputError(
             f"cannot load the retriever {brief(target)}: {describe_failure(error)}", hint=hint
         ) from error
-    return from_callable(function, id_field, target)
 
 
 def _import_file(path: Path) -> ModuleType:
@@ -74,16 +76,65 @@ def _import_file(path: Path) -> ModuleType:
     return module
 
 
-def from_callable(function: Callable[..., Any], id_field: str | None, name: str | None = None) -> Retriever:
-    name = name or str(getattr(function, "__qualname__", type(function).__name__))
-    if not callable(function):
-        raise InputError(f"the retriever {brief(name)} is {brief(function)}, not a function", hint=_SHAPE)
+def adapt(target: Any, name: str, args: Mapping[str, Any], batch_size: int | None) -> Retriever:
+    if frameworks.as_search(target) is None and _is_factory(target, args):
+        try:
+            target, args = target(**args), {}
+        except (Exception, SystemExit) as error:
+            raise InputError(
+                f"{name} could not make a retriever: {describe_failure(error)}",
+                hint=f"Check its args. {_SHAPE}",
+            ) from error
+    if isinstance(target, Retriever):
+        return target
+    if framework := frameworks.as_search(target):
+        if args:
+            raise InputError(
+                f"{name} is a finished retriever, so it takes no {', '.join(args)}",
+                hint="Name a function that makes it from those.",
+            )
+        return Retriever(name, framework)
+    methods = (getattr(target, each, None) for each in ("search", "retrieve"))
+    function = target if callable(target) else next(filter(callable, methods), None)
+    if function is None:
+        raise InputError(
+            f"the retriever {brief(name)} is a {type(target).__name__}, not a function", hint=_SHAPE
+        )
+    return _from_function(partial(function, **args) if args else function, name, batch_size)
+
+
+def _is_factory(target: Any, args: Mapping[str, Any]) -> bool:
+    """A class; or a function that needs no more than `args`, and has no parameter for the query."""
+    if isinstance(target, type):
+        return True
+    try:
+        parameters = inspect.signature(target).parameters
+    except (ValueError, TypeError):
+        return False
+    open_ = [each for name, each in parameters.items() if name not in args and each.kind != each.VAR_KEYWORD]
+    return _NAMES_FOR_QUERY.isdisjoint(parameters) and all(each.default is not each.empty for each in open_)
+
+
+def _from_function(function: Callable[..., Any], name: str, batch_size: int | None) -> Retriever:
+    is_async = any(
+        check(each)
+        for check in (inspect.iscoroutinefunction, inspect.isasyncgenfunction)
+        for each in (function, type(function).__call__)
+    )
+    concurrency = _AT_ONCE_IF_ASYNC if is_async else 1
     try:
         signature = inspect.signature(function)
-    except ValueError:  # Compiled functions may have none to check.
-        return Retriever(name, function, id_field)
+    except ValueError as error:  # Compiled functions may have none to check.
+        if isinstance(function, partial):
+            raise InputError(
+                f"{name} does not take {', '.join(function.keywords)}",
+                hint="Check args in the suite, and --vary.",
+            ) from error
+        return Retriever(name, function, batch_size)
+    if next(iter(signature.parameters), None) in {"queries", "questions", "texts"}:
+        batch_size = batch_size or _DEFAULT_BATCH
 
-    def search(query: str, k: int, call: Callable[..., Any] = function) -> Any:
+    def search(query: Any, k: int, call: Callable[..., Any] = function) -> Any:
         return call(query, **{keyword: k}) if keyword else call(query, k)
 
     try:
@@ -92,10 +143,10 @@ def from_callable(function: Callable[..., Any], id_field: str | None, name: str 
     except TypeError as error:
         unbound = next(iter(signature.parameters), None) == "self"
         raise InputError(
-            f"the retriever {name}{signature} cannot be called with a query and k: {error}",
+            f"{name}({', '.join(signature.parameters)}) cannot be called with a query and k: {error}",
             hint="Name the method of an instance, not of its class." if unbound else _WRAP,
         ) from None
-    return Retriever(name, search, id_field)
+    return Retriever(name, search, batch_size, concurrency)
 
 
 def _keyword_for_k(signature: inspect.Signature) -> str | None:

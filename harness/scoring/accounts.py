@@ -43,7 +43,7 @@ def give_statuses(labels: Labels, pieces: Pieces, judged: Judged, settings: Sett
     queries = (
         labels.queries.with_row_index("q")
         .hstack([by_query(judged, name, labels.queries.height) for name in _FROM_RUN])
-        .with_columns(relevant=pieces.count_relevant())
+        .with_columns(relevant=pieces.count_relevant(), quoted=_has_relevant_quote(labels, settings))
         .with_columns(
             status=status,
             returned=pl.col("returned").fill_null(0),
@@ -61,6 +61,13 @@ def give_statuses(labels: Labels, pieces: Pieces, judged: Judged, settings: Sett
     if settings.corpus_size:
         return queries.with_columns(prevalence=pl.col("relevant") / settings.corpus_size)
     return queries
+
+
+def _has_relevant_quote(labels: Labels, settings: Settings) -> pl.Expr:
+    if not labels.has_quotes:
+        return pl.lit(False)
+    quoting = labels.rows["q"].filter(labels.is_quote & (labels.rows["grade"] >= settings.min_grade))
+    return pl.col("q").is_in(quoting.implode())
 
 
 def settle_k(queries: pl.DataFrame, settings: Settings, run_name: str) -> tuple[pl.DataFrame, Settings]:

@@ -20,7 +20,7 @@ DEFAULT = ("precision@k", "mrr@k", "hit_rate@k")
 def check_measures(measures: list[Measure]) -> list[Measure]:
     """Without their ceilings, which are unknown too."""
     for measure in measures:
-        if "ideal" in measure.tables or {"relevant", "prevalence"} & set(
+        if "ideal" in measure.tables or {"relevant", "prevalence", "quoted"} & set(
             measure.metric.formula(measure.top()).meta.root_names()
         ):
             raise InputError(

@@ -10,6 +10,10 @@ from harness.scoring.credit import Credit, TieOrder, places
 from harness.scoring.measures import Measure
 
 
+class NoSize(InputError):
+    pass
+
+
 def calculate(credit: Credit, queries: pl.DataFrame, measures: list[Measure]) -> list[pl.Series]:
     """A column for each measure and ceiling; and where ties matter, for its lowest and highest value."""
     if not measures:
@@ -67,7 +71,7 @@ def _sized(slots: pl.DataFrame, queries: pl.DataFrame) -> pl.DataFrame:
     if "chars" not in slots.columns:
         slots = slots.with_columns(chars=pl.lit(None, pl.Int64))
     for row in slots.filter(pl.col("chars").is_null()).head(1).iter_rows(named=True):
-        raise InputError(
+        raise NoSize(
             f"context_chars needs each result's size, and {brief(row['id'])} for query "
             f"{brief(queries['query_id'][row['q']])} has none",
             hint="Give each result its text, or its start and end.",

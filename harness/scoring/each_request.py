@@ -33,6 +33,9 @@ def results_of(requests: pl.DataFrame, lists: dict[str, str]) -> pl.DataFrame:
                 requests[name].filter(sizes.is_not_null()).drop_nulls().explode().alias(lists[name])
             )
             results = results.join(known, on=["entry", "rank"], how="left", maintain_order="left")
+    if "passage" in results.columns:
+        content = pl.Struct({"text": pl.String, "start": pl.Int64, "end": pl.Int64})
+        return results.with_columns(pl.col("passage").str.json_decode(content)).unnest("passage")
     return results
 
 
@@ -75,12 +78,19 @@ class EachRequest:
     def before_reranking(self) -> tuple[pl.Series, Scores] | None:
         """The rows of the requests that record an earlier list, and its scores at the final k."""
         rows = self.scores.rows
-        places = (self.requests["earlier_ids"].is_not_null() & rows["counted"]).arg_true()
+        is_known = self.requests["earlier_ids"].is_not_null()
+        if self.labels.has_quotes:
+            is_known &= ~self.requests["earlier_passages"].list.contains(None).fill_null(True)
+        places = (is_known & rows["counted"]).arg_true()
         measures = [measure for measure in self.settings.measures if measure.metric.is_quality]
         if places.is_empty() or not measures:
             return None
         earlier = self.requests[places].with_columns(
-            ids="earlier_ids", doc_ids="earlier_doc_ids", chars=None, top_k=rows["k"].gather(places)
+            ids="earlier_ids",
+            doc_ids="earlier_doc_ids",
+            passages="earlier_passages",
+            chars=None,
+            top_k=rows["k"].gather(places),
         )
         settings = replace(
             self.scores.settings, measures=[measure.at(self.scores.settings.k) for measure in measures]

@@ -9,6 +9,7 @@ from harness.errors import Notice, Origin
 from harness.labels import Labels
 from harness.phrases import brief
 from harness.runs import Batch, Run
+from harness.scoring.quoted import match_quotes
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,10 @@ def _judge_queries(batch: Batch, labels: Labels, depth: int | None) -> tuple[Ori
 def judge_batch(batch: Batch, q: pl.Series, labels: Labels, depth: int | None) -> Judged:
     """`q` has the labels' row for each of the batch's queries."""
     results, wanted = batch.results, labels.labels_of(q)
+    if labels.has_quotes:
+        wanted = wanted.filter(~labels.is_quote.gather(wanted["label"]))
+    else:
+        results = results.drop("text", "start", "end", strict=False)
     wanted = wanted.with_columns(key=labels.rows["doc_id"].gather(wanted["label"]))
     ties = [name for name in ("tie_first", "tie_last") if name in results.columns]
     matches = [
@@ -66,6 +71,9 @@ def judge_batch(batch: Batch, q: pl.Series, labels: Labels, depth: int | None) -
         for name in ("id", "doc_id")
         if name in results.columns
     ]
+    if labels.has_quotes:
+        quoted = match_quotes(batch, q, labels).lazy()
+        matches.append(results.lazy().select("entry", "rank", *ties).join(quoted, on=["entry", "rank"]))
     found = (pl.concat(matches).unique() if len(matches) > 1 else matches[0]).collect().sort("entry", "rank")
     slots = results.drop(ties)
     if depth is not None and (batch.queries["returned"] > depth).any():

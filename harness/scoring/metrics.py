@@ -8,6 +8,8 @@ import polars as pl
 
 RANK = pl.col("rank")
 R = pl.col("relevant")
+# Whether a query has a relevant quote. How many slots quotes take depends on the chunking.
+QUOTED = pl.col("quoted")
 
 
 @dataclass
@@ -99,7 +101,9 @@ def precision(top: Top) -> pl.Expr:
     "R",
     "set_recall",
     "SetR",
-    ceiling=lambda top: pl.max_horizontal(_reachable(top), top.found) / R,
+    ceiling=lambda top: (
+        pl.when(QUOTED).then(1.0).otherwise(pl.max_horizontal(_reachable(top), top.found) / R)
+    ),
     weight=lambda _: R,
 )
 def recall(top: Top) -> pl.Expr:
@@ -147,8 +151,8 @@ def r_precision(top: Top) -> pl.Expr:
 
 @metric("relative_P", "set_relative_P")
 def capped_precision(top: Top) -> pl.Expr:
-    """Precision as a share of its ceiling."""
-    return top.useful / _reachable(top)
+    """Precision as a share of its ceiling. With quote labels that is unknown, and so is this."""
+    return pl.when(~QUOTED.any()).then(top.useful / _reachable(top))
 
 
 @metric("set_P")

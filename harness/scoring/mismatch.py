@@ -102,9 +102,11 @@ def check_ids(run: Run, labels: Labels, judged: Judged) -> list[Notice]:
 def check_result_ids(run: Run, labels: Labels, judged: Judged, answered: int) -> list[Notice]:
     """`answered` is how many labelled queries have results."""
     _refuse_joined_ids(labels, judged.slots)
-    labelled = labels.rows["doc_id"]
-    if judged.matches.height or not answered or labelled.is_empty():
+    labelled = labels.rows["doc_id"].drop_nulls()
+    if judged.matches.height or not answered or labels.rows.is_empty():
         return []
+    if labels.is_quote.all() and (labelled.is_empty() or "doc_id" not in judged.slots.columns):
+        return _no_quote_found(run, labels, answered)
 
     def inspect(batch: Batch) -> tuple[bool, pl.Series]:
         ids = _ids_of(batch.results)
@@ -112,7 +114,7 @@ def check_result_ids(run: Run, labels: Labels, judged: Judged, answered: int) ->
 
     overlaps, samples = zip(*run.map(inspect), strict=True)
     if any(overlaps):
-        return []
+        return _no_quote_found(run, labels, answered) if labels.is_quote.all() else []
     given, proven = pl.concat(samples), answered >= ENOUGH_QUERIES
     cause = matching_field(run.other_fields(), labelled) or likely_cause(given, labelled, proven=proven)
     problem = (
@@ -127,6 +129,17 @@ def check_result_ids(run: Run, labels: Labels, judged: Judged, answered: int) ->
             "If the labelled id is in another field, name it with --id-field.",
         )
     return [Notice("ids-unmatched", f"N{problem[1:]}")]
+
+
+def _no_quote_found(run: Run, labels: Labels, answered: int) -> list[Notice]:
+    problem = f"no result for {count(answered, 'query')} holds a quote from {labels.name}"
+    if answered < ENOUGH_QUERIES:
+        return [Notice("quotes-unmatched", f"N{problem[1:]}.")]
+    raise InputError(
+        problem,
+        place=run.name,
+        hint="Check that quotes are the corpus's own words, and that results have its text.",
+    )
 
 
 def _refuse_joined_ids(labels: Labels, slots: pl.DataFrame) -> None:

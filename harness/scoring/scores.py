@@ -6,22 +6,25 @@ from functools import cached_property
 import polars as pl
 
 from harness.errors import Notice
-from harness.labels import Labels
+from harness.labels import Labels, label_name
 from harness.scoring.measures import Measure, lead_of
 from harness.scoring.settings import Settings
 from harness.scoring.traffic_scores import TrafficScores
 from harness.stats import TOLERANCE, mean_interval
+from harness.traffic import Latency
 
 STATUSES = ("ok", "empty", "missing", "error", "no_relevant", "unlabelled")
 TRACE_STATUSES = (*STATUSES, "unscorable", "unseen")
 STATUS = pl.Enum(TRACE_STATUSES)
+_SHOWN_OF_A_QUOTE = 60
 
 
 @dataclass(frozen=True)
 class Summary:
     """One measure over the queries that count. A field that does not apply to it is None."""
 
-    mean: float
+    # None only for capped_precision with quote labels.
+    mean: float | None
     ceiling: float | None
     interval: tuple[float, float] | None
     micro: float | None
@@ -29,6 +32,8 @@ class Summary:
     tie_range: tuple[float, float] | None
     # For lift: the mean share of the corpus that is relevant to a query.
     prevalence: float | None
+    # True if quote labels make the ceiling an upper bound, as one chunk may hold several quotes.
+    ceiling_is_upper_bound: bool | None
 
 
 @dataclass(frozen=True)
@@ -99,6 +104,17 @@ class Scores:
         return {row["tags"]: self._summarise(row) for row in tagged.iter_rows(named=True)}
 
     @property
+    def latency_ms(self) -> Latency | None:
+        """Over the queries that were answered."""
+        if self.traffic:
+            return self.traffic.latency_ms
+        if not self.rows["latency_ms"].count():
+            return None
+        return Latency.of(
+            self.rows.filter(pl.col("error").is_null()).select(Latency.columns()).row(0, named=True)
+        )
+
+    @property
     def lead(self) -> Measure | None:
         return lead_of(self.measures)
 
@@ -117,6 +133,12 @@ class Scores:
         """Add each query's relevant ids, best first, as `expected`, and its first results as `got`."""
         wanted = pl.col("q").is_in(rows["q"].drop_nulls().implode())
         expected = self.labels.rows.filter(wanted, pl.col("grade") >= self.settings.min_grade)
+        if self.labels.has_quotes:
+            expected = expected.with_columns(
+                doc_id=pl.Series(
+                    [label_name(row, _SHOWN_OF_A_QUOTE) for row in expected.to_dicts()], dtype=pl.String
+                )
+            )
         best_first = expected.sort("grade", descending=True, maintain_order=True).group_by("q")
         got = self.slots.filter(wanted, pl.col("rank") <= self.shown).sort("rank").group_by("q")
         for lists in (
@@ -136,7 +158,7 @@ class Scores:
         def mean(value: pl.Expr) -> pl.Expr:
             return (value if size is None else value * size).mean()
 
-        columns = {"queries": pl.len()}
+        columns = {"queries": pl.len(), "quoted": pl.col("quoted").any()}
         for measure in self.measures:
             key, value = measure.key, pl.col(measure.key)
             columns |= {name: mean(pl.col(name)) for name in measure.columns if name in self.rows}
@@ -172,5 +194,11 @@ class Scores:
                 micro=totals.get(f"{key}_micro"),
                 tie_range=(lowest, highest) if (highest - lowest) * size > TOLERANCE else None,
                 prevalence=totals.get(f"{key}_prevalence"),
+                ceiling_is_upper_bound=(
+                    bool(totals["quoted"])
+                    and measure.metric.name == "precision"
+                    and bool(measure.ceiling_key)
+                )
+                or None,
             )
         return Slice(size, metrics)

@@ -32,6 +32,15 @@ _LACKS_IDS = pl.col("cause").is_in(["no-ids", "no-id-field"])
 
 def score_traffic(traffic: Traffic, labels: Labels, settings: Settings) -> Scores:
     requests = matching.match(traffic, labels)
+    if labels.has_quotes:
+        requests = as_unscorable(
+            requests,
+            pl.lit(labels.queries_with_quotes.gather(requests["q"]))
+            & (pl.col("passages").list.drop_nulls().list.len().fill_null(0) < pl.col("ids").list.len()),
+            "no-text",
+            "the labels are quotes, and the documents' text was not recorded",
+            "Record each document's content.",
+        )
     requests = _name_the_id_field(_without_short_heads(requests, settings), traffic, labels)
     scorable = _scorable(requests)
     _refuse_if_nothing_to_score(requests, scorable, traffic, labels)
@@ -116,9 +125,9 @@ def _refuse_if_nothing_to_score(
 def _foreign_ids(each: EachRequest, labels: Labels) -> Iterator[Notice]:
     """One service or retriever may use other ids than the rest, which would pass for bad retrieval."""
     requests, results = each.requests, each.batch.results
-    if requests.select(pl.struct("service", "span").n_unique()).item() == 1:
+    if labels.has_quotes or requests.select(pl.struct("service", "span").n_unique()).item() == 1:
         return
-    is_known = pl.any_horizontal(pl.col("^(doc_)?id$").is_in(labels.rows["doc_id"].implode()))
+    is_known = pl.any_horizontal(pl.col("^(doc_)?id$").is_in(labels.rows["doc_id"].drop_nulls().implode()))
     known = results.filter(is_known)["entry"].unique()
     sources = (
         requests.with_row_index("entry")

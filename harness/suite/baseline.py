@@ -18,7 +18,9 @@ from harness.errors import InputError, newer_format
 from harness.formats.records import read_json_lines
 from harness.formats.results import BASELINE_KIND, from_memory
 from harness.formats.source import Source
+from harness.quotes import as_passage
 from harness.runs import Run
+from harness.suite.retriever_schema import PACE
 from harness.suite.suite import Suite
 from harness.traffic import REQUESTS, RESULT_FIELDS, Traffic
 
@@ -40,7 +42,7 @@ def digests(suite: Suite) -> dict[str, str | None]:
         "suite": digest([settings, queries]),
         "labels": digest([settings["min_grade"], {query["query_id"]: query["labels"] for query in queries}]),
         "corpus": corpus,
-        "retriever": digest(retriever.model_dump(exclude_defaults=True)) if retriever else None,
+        "retriever": digest(retriever.model_dump(exclude_defaults=True, exclude=PACE)) if retriever else None,
     }
 
 
@@ -120,6 +122,7 @@ def _as_request(line: Mapping[str, Any], answer: Mapping[str, Any]) -> dict[str,
         "error": answer.get("error"),
         "times": answer["times"],
         **{column: [each.get(key) for each in results] for column, key in RESULT_FIELDS.items()},
+        "passages": [as_passage(*map(each.get, ("text", "start", "end"))) for each in results],
     }
 
 

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterator, Mapping
 from os.path import commonprefix
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import polars as pl
 
-from harness.labels import Labels
+from harness.labels import Labels, label_name
 from harness.phrases import brief
 from harness.suite.schema import SuiteFile
 
@@ -25,10 +25,14 @@ class LockedSettings(TypedDict):
 
 
 class LockedLabel(TypedDict):
-    doc_id: str
+    doc_id: str | None
     grade: float
     group: str | None
     source: str | None
+    # Only in a suite that has quote labels.
+    quote: NotRequired[str | None]
+    start: NotRequired[int | None]
+    end: NotRequired[int | None]
 
 
 class LockedQuery(TypedDict):
@@ -48,10 +52,11 @@ def encode(file: SuiteFile, labels: Labels) -> bytes:
         "min_coverage": float(file.min_coverage),
         "rubric": " ".join((file.rubric or "").split()) or None,
     }
+    quoting = ["quote", "start", "end"] * labels.has_quotes
     rows = (
-        labels.rows.sort("doc_id", "group")
+        labels.rows.sort("doc_id", *quoting, "group")
         .group_by("q")
-        .agg(labels=pl.struct("doc_id", "grade", "group", "source"))
+        .agg(labels=pl.struct("doc_id", "grade", "group", "source", *quoting))
     )
     queries = (
         labels.queries.with_row_index("q")
@@ -77,7 +82,7 @@ def list_differences(
 
 def _changed_fields(subject: str, old: Entry, new: Entry) -> Iterator[str]:
     for key in new:
-        if key not in {"labels", "labelled", "schema"} and old[key] != new[key]:
+        if key not in {"labels", "labelled", "schema", "quote", "start", "end"} and old[key] != new[key]:
             name = "text" if key == "query" else key
             was, now = _from_first_difference(old[key], new[key])
             yield f"{subject}{name} was {_show(was)}, is now {_show(now)}"
@@ -96,7 +101,9 @@ def _changed_queries(old_queries: list[Entry], new_queries: list[Entry]) -> Iter
                 *_changed_fields(f"{subject}: ", old, new),
                 *_changed_labels(subject, old["labels"], new["labels"]),
             ]
-            yield from changes or [f"{subject} is {'now' if new['labelled'] else 'no longer'} labelled"]
+            yield from changes
+            if not changes and old["labelled"] != new["labelled"]:
+                yield f"{subject} is {'now' if new['labelled'] else 'no longer'} labelled"
 
 
 def _changed_labels(query: str, old_labels: list[Entry], new_labels: list[Entry]) -> Iterator[str]:
@@ -113,8 +120,8 @@ def _by_document(labels: list[Entry]) -> dict[str, Entry]:
     """A document in several groups has a label for each, which differ in nothing else."""
     merged: dict[str, Entry] = {}
     for label in labels:
-        earlier = merged.get(label["doc_id"])
-        merged[label["doc_id"]] = {**label, "group": [earlier["group"], label["group"]]} if earlier else label
+        earlier = merged.get(name := label_name(label))
+        merged[name] = {**label, "group": [earlier["group"], label["group"]]} if earlier else label
     return merged
 
 

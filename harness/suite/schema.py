@@ -1,47 +1,16 @@
 """What a suite file may say. Unknown keys and wrong types are errors."""
 
 from dataclasses import replace
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from harness.errors import InputError
-from harness.scoring.measures import MAX_K, parse_measures
+from harness.scoring.measures import parse_measures
+from harness.suite.retriever_schema import Count, Name, RetrieverSettings, Strict, spelled_out
 from harness.traces.reading import Reading, SpanMapping
 
 LATENCY = "latency_p95_ms"
-
-Count = Annotated[int, Field(ge=1, le=MAX_K)]
-Name = Annotated[str, Field(min_length=1)]
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
-
-
-class PythonSettings(Strict):
-    type: Literal["python"]
-    target: Name = Field(description="module:name of a function search(query, k)")
-    id_field: Name | None = Field(default=None, description="dotted path to each result's id")
-
-
-class Bm25Settings(Strict):
-    type: Literal["bm25"]
-    chunk_size: Count | None = Field(
-        default=None, description="most characters in a chunk; without it, whole documents"
-    )
-    chunk_overlap: int = Field(default=0, ge=0)
-    k1: float = Field(default=1.2, ge=0)
-    b: float = Field(default=0.75, ge=0, le=1)
-
-    @model_validator(mode="after")
-    def _overlap_fits(self) -> Self:
-        if self.chunk_overlap and self.chunk_overlap >= (self.chunk_size or 0):
-            raise ValueError("Set chunk_size larger than chunk_overlap")
-        return self
-
-
-RetrieverSettings = PythonSettings | Bm25Settings
 
 
 class Limits(Strict):
@@ -80,7 +49,7 @@ MetricLimits = Annotated[
 
 class GateSettings(Strict):
     baseline: Name | None = Field(default=None, description="by default, in reports/baselines/")
-    metrics: MetricLimits = {}
+    metrics: MetricLimits = Field(default={})
     tags: dict[str, MetricLimits] = Field(default={}, description="limits on the queries that have a tag")
     must_pass: list[Name] = Field(default=[], description="tags whose queries must each have a hit")
     max_lost: int | None = Field(
@@ -109,6 +78,7 @@ class SpanSettings(Strict):
 
 class TraceSettings(Strict):
     id_field: Name | None = Field(default=None, description="dotted path to each document's id")
+    doc_id_field: Name | None = Field(default=None, description="dotted path to each document's parent")
     query_id: Name | None = Field(default=None, description="the attribute that names a request's query")
     retriever: SpanSettings | None = None
     reranker: SpanSettings | None = None
@@ -119,6 +89,7 @@ class TraceSettings(Strict):
         return replace(
             reading,
             id_field=reading.id_field or self.id_field,
+            doc_id_field=self.doc_id_field or reading.doc_id_field,
             query_id=self.query_id or reading.query_id,
             mappings=mappings or reading.mappings,
         )
@@ -137,9 +108,11 @@ class SuiteFile(Strict):
     corpus_size: int | None = Field(default=None, ge=1)
     rubric: str | None = None
     min_grade: float = Field(default=1, ge=0)
-    min_coverage: float = Field(default=0.8, gt=0, le=1)
+    min_coverage: float = Field(
+        default=0.8, gt=0, le=1, description="the share of a quote that results must hold"
+    )
     metrics: list[str] = Field(default=[], description="what to report when the command names no metric")
-    retriever: RetrieverSettings | None = Field(default=None, discriminator="type")
+    retriever: RetrieverSettings | None = None
     gate: GateSettings = GateSettings()
     traces: TraceSettings = TraceSettings()
 
@@ -151,9 +124,7 @@ class SuiteFile(Strict):
     @field_validator("retriever", mode="before")
     @classmethod
     def _short_retriever(cls, given: object) -> object:
-        if isinstance(given, str):
-            return {"type": "python", "target": given} if ":" in given else {"type": given}
-        return given
+        return spelled_out(given)
 
     @field_validator("metrics", mode="before")
     @classmethod

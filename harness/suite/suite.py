@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from harness.formats.labels import read_labels
 from harness.formats.source import Source, missing_file
 from harness.labels import Labels
 from harness.suite import content
+from harness.suite.offsets import without_stale_offsets
 from harness.suite.schema import SuiteFile
 from harness.suite.yaml_file import read_yaml
 
@@ -96,7 +97,13 @@ class Suite:
     @cached_property
     def labels(self) -> Labels:
         queries = self._existing("queries", self.file.queries) if self.file.queries else None
-        return read_labels(self._existing("labels", self.file.labels), queries)
+        labels = read_labels(self._existing("labels", self.file.labels), queries)
+        return replace(labels, min_coverage=self.file.min_coverage)
+
+    def fitted(self, labels: Labels) -> Labels:
+        """The labels as they apply to today's corpus."""
+        has_offsets = labels.has_quotes and labels.rows["start"].count()
+        return without_stale_offsets(labels, self.corpus) if has_offsets and self.has_corpus else labels
 
     @cached_property
     def corpus(self) -> pl.DataFrame:

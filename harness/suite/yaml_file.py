@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any, TypeVar, get_args
 
 import yaml
@@ -11,6 +12,8 @@ from pydantic_core import ErrorDetails
 from harness.errors import InputError, Origin
 from harness.formats.source import Source
 from harness.phrases import brief, did_you_mean
+from harness.redaction import redact
+from harness.suite.retriever_schema import PACE
 
 Model = TypeVar("Model", bound=BaseModel)
 _SCALARS = {
@@ -52,6 +55,15 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
+def read_value(text: str) -> object:
+    """One value, as it would be read in a suite."""
+    with suppress(yaml.YAMLError, ValueError):
+        value = yaml.load(text, _Loader)
+        if not isinstance(value, dict | list):
+            return value
+    return text
+
+
 def read_yaml(source: Source, model: type[Model]) -> Model:
     text = source.decode(source.read()).replace("\N{NO-BREAK SPACE}", " ")
     try:
@@ -63,7 +75,7 @@ def read_yaml(source: Source, model: type[Model]) -> Model:
         near = "".join(text.splitlines()[line : line + 1]).strip()
         problem = ", ".join(filter(None, [error.context, error.problem]))
         raise source.origin.error(
-            f"{problem}, at {brief(near) if near else 'the end'}",
+            f"{problem}, at {brief(redact(near)) if near else 'the end'}",
             line + 1,
             hint="Write `key: value` with a space after the colon, here and on the line before. "
             "Indent with spaces, and quote text that has a colon or a leading symbol.",
@@ -104,10 +116,12 @@ def _explain(fault: ErrorDetails, node: yaml.Node, model: type[BaseModel], origi
         absent = fault["loc"][-1] if fault["type"] == "missing" else "type"
         return origin.error(f"{name} lacks {absent}", line, hint=f"Add the key {absent}.")
     hint = fault["msg"].removeprefix("Value error, ").replace("Input should", "It should")
-    if fault["type"] == "union_tag_invalid":
-        hint = f"The type is one of {fault['ctx']['expected_tags']}"
-    elif fault["type"] == "string_type" and not isinstance(fault["input"], list | dict | None):
+    if fault["type"] == "string_type" and not isinstance(fault["input"], list | dict | None):
         hint += "; put it in quotes"
+    if keys == ["retriever"] and isinstance(fault["input"], dict):  # It could hold a password.
+        return origin.error(
+            f"the retriever of type {brief(fault['input'].get('type'))} is not right", line, hint=f"{hint}."
+        )
     return origin.error(f"{name} is {brief(fault['input'])}", line, hint=f"{hint.rstrip('.')}.")
 
 
@@ -122,7 +136,7 @@ def _keys(model: type[BaseModel], location: tuple[Any, ...]) -> list[str]:
         ]
         fields = [each.model_fields[step].annotation for each in choices if step in each.model_fields]
         choices = tagged or (list(_models(fields)) if fields else choices)
-    return list(dict.fromkeys(key for each in choices for key in each.model_fields))
+    return sorted({key: None for each in choices for key in each.model_fields}, key=lambda key: key in PACE)
 
 
 def _models(annotations: Iterable[Any]) -> Iterator[type[BaseModel]]:

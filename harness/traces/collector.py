@@ -37,13 +37,7 @@ class Collector:
 
     def __init__(self, reading: Reading) -> None:
         self.traces: dict[str, Trace] = {}
-        self.picker = Picker(
-            reading.id_field,
-            reading.relevance_field,
-            sizes=reading.sizes,
-            survey=reading.survey,
-            annotated=reading.is_annotated,
-        )
+        self.picker = Picker(reading)
         # The traces whose root has come.
         self.rooted: list[str] = []
         self.annotated: set[str] = set()

@@ -3,10 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
 
+from harness.quotes import as_passage, text_id
+from harness.traces.reading import IDS_ONLY, Reading
 from harness.traces.values import REDACTED, all_texts, as_text, flattened, follow, unpacked
 
 # The usual keys are `id`, `doc_id`, `metadata` and `content`.
@@ -17,6 +20,7 @@ LIST_KEYS = (
     *("context_documents", "passages", "output", "outputs", "result", "data", "ids"),
 )
 _ID_KEYS = ("id", "id_", "_id", "chunk_id", "node_id", "doc_id", "document_id")
+_PARENT_KEYS = frozenset(_ID_KEYS[-2:])
 _TEXT_KEYS = ("content", "page_content", "pageContent", "text")
 _REPRS = (
     re.compile(r"<NodeWithScore\(node=\w+\(id_=(?P<id>.*)\), score=[^)]*\)>\Z", re.DOTALL),
@@ -43,6 +47,8 @@ class Ranking(Struct, array_like=True, omit_defaults=True, gc=False):
     own: Sequence[str | None] | None = None
     parents: list[str | None] | None = None
     sizes: list[int | None] | None = None
+    # As `quotes.as_passage` packs them.
+    passages: list[str | None] | None = None
     # Relevance annotations.
     grades: list[float | None] | None = None
     # True where the list may have gone on.
@@ -53,9 +59,9 @@ class Ranking(Struct, array_like=True, omit_defaults=True, gc=False):
         return self.own if self.own and None not in self.own else self.ids
 
     def part(self, start: int, end: int) -> "Ranking":
-        columns: Any = (self.own, self.parents, self.sizes, self.grades)
-        own, parents, sizes, grades = (column and column[start:end] for column in columns)
-        return Ranking(self.ids[start:end], own, parents, sizes, grades, self.is_cut)
+        columns: Any = (self.own, self.parents, self.sizes, self.passages, self.grades)
+        own, parents, sizes, passages, grades = (column and column[start:end] for column in columns)
+        return Ranking(self.ids[start:end], own, parents, sizes, passages, grades, self.is_cut)
 
 
 def find_documents(given: Any) -> list[Document] | None:
@@ -112,25 +118,26 @@ def is_document(item: Document) -> bool:
 class Picker:
     """Takes from documents what scoring needs."""
 
-    def __init__(
-        self, id_field: str | None, relevance_field: str | None, *, sizes: bool, survey: int, annotated: bool
-    ) -> None:
-        self._id_paths = field_paths(id_field)
-        self._grade_paths = field_paths(relevance_field)
-        self._sizes, self._annotated = sizes, annotated
-        self._survey = survey
+    def __init__(self, reading: Reading) -> None:
+        self._id_paths = field_paths(reading.id_field)
+        self._parent_paths = field_paths(reading.doc_id_field)
+        self._grade_paths = field_paths(reading.relevance_field)
+        self._needs, self._survey = reading.needs, reading.survey
+        self._is_plain = (
+            not (self._id_paths or self._parent_paths or reading.is_annotated) and reading.needs == IDS_ONLY
+        )
         # Values that could be ids, by their dotted path, in the first `survey` lists.
         self.fields: defaultdict[str, set[str]] = defaultdict(set)
 
     @property
     def own_ids_suffice(self) -> bool:
-        return not (self._id_paths or self._annotated or self._sizes or self._survey)
+        return self._is_plain and not self._survey
 
     def wants(self, field: str) -> bool:
         """Text and scores are most of an export, and are seldom needed."""
         if field not in {"content", "score"}:
             return True
-        return field in self._id_paths + self._grade_paths or (self._sizes and field == "content")
+        return field in self._id_paths + self._grade_paths or (field == "content" and self._needs != IDS_ONLY)
 
     def rank(self, documents: Sequence[Document]) -> Ranking:
         if self._survey:
@@ -139,14 +146,33 @@ class Picker:
         ranking = Ranking(_texts([each.get("id") or _first(each, _ID_KEYS) for each in documents]))
         if self._id_paths:
             ranking = Ranking(_texts([_at(each, self._id_paths) for each in documents]), ranking.ids)
-        if documents and ("doc_id" in documents[0] or "document_id" in documents[0]):
-            ranking.parents = [as_text(_first(each, _ID_KEYS[-2:])) for each in documents]
-        if self._sizes:
-            texts = [_first(each, _TEXT_KEYS) for each in documents]
-            ranking.sizes = [len(text) if type(text) is str and text != REDACTED else None for text in texts]
+        if self._parent_paths or not _PARENT_KEYS.isdisjoint(chain.from_iterable(documents)):
+            ranking.parents = [as_text(_at(each, self._parent_paths or _ID_KEYS[-2:])) for each in documents]
+        if self._needs != IDS_ONLY:
+            self._add_content(ranking, documents)
         if self._grade_paths:
             ranking.grades = [as_grade(_at(each, self._grade_paths)) for each in documents]
         return ranking
+
+    def _add_content(self, ranking: Ranking, documents: Sequence[Document]) -> None:
+        texts = [
+            text if type(text := _first(each, _TEXT_KEYS)) is str and text != REDACTED else None
+            for each in documents
+        ]
+        if self._needs.sizes:
+            ranking.sizes = [
+                _whole(each.get("chars")) if text is None else len(text)
+                for each, text in zip(documents, texts, strict=True)
+            ]
+        if self._needs.passages:
+            ranking.passages = [
+                as_passage(text, _whole(each.get("start")), _whole(each.get("end")))
+                for each, text in zip(documents, texts, strict=True)
+            ]
+        if not self._needs.ids:
+            ranking.ids = [
+                own or (text and text_id(text)) for own, text in zip(ranking.ids, texts, strict=True)
+            ]
 
     def _note_fields(self, documents: Sequence[Document]) -> None:
         for document in documents:
@@ -174,6 +200,10 @@ def field_paths(field: str | None) -> tuple[str, ...]:
         return ()
     path = re.sub(r"^meta\.", "metadata.", re.sub(r"^(document|node)\.", "", field))
     return (path,) if path.startswith("metadata.") else (path, f"metadata.{path}")
+
+
+def _whole(value: Any) -> int | None:
+    return value if type(value) is int and 0 <= value < 2**53 else None
 
 
 def _texts(values: list[Any]) -> Sequence[str | None]:

@@ -1,14 +1,17 @@
 """The choices that decide how results are read. All but `id_field` are for traces only."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from harness.errors import InputError
 from harness.phrases import brief
+
+if TYPE_CHECKING:
+    from harness.labels import Labels
 
 # Groups that are no attribute, and how each spells a time.
 PERIODS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
@@ -102,6 +105,27 @@ def _moment(given: When, *, ends: bool) -> datetime | None:
 
 
 @dataclass(frozen=True)
+class Needs:
+    """What scoring has to know of each document."""
+
+    ids: bool = True
+    sizes: bool = False
+    passages: bool = False
+
+    @classmethod
+    def of(cls, metrics: Iterable[str], labels: "Labels | None" = None) -> "Needs":
+        quoting = labels is not None and labels.has_quotes
+        return cls(
+            not (labels and quoting and labels.is_quote.all()),
+            any("chars" in each.lower() for each in metrics),
+            quoting,
+        )
+
+
+IDS_ONLY = Needs()
+
+
+@dataclass(frozen=True)
 class Reading:
     id_field: str | None = None
     selection: Selection = Selection()
@@ -115,8 +139,9 @@ class Reading:
     annotation: str | None = None
     # By span id and then by position, each annotated document's grade.
     grades: Mapping[str, Mapping[int, float]] = field(default_factory=dict)
-    # Whether each document's size is needed.
-    sizes: bool = False
+    needs: Needs = IDS_ONLY
+    # Where a document names its parent, if not in doc_id.
+    doc_id_field: str | None = None
     # How many lists in each part of an export to take all the fields of.
     survey: int = 0
 

@@ -32,9 +32,11 @@ class Request(Struct, gc=False):
     ids: Sequence[str | None] | None = None
     doc_ids: Sequence[str | None] | None = None
     chars: Sequence[int | None] | None = None
+    passages: Sequence[str | None] | None = None
     grades: Sequence[float | None] | None = None
     earlier_ids: Sequence[str | None] | None = None
     earlier_doc_ids: Sequence[str | None] | None = None
+    earlier_passages: Sequence[str | None] | None = None
     earlier_grades: Sequence[float | None] | None = None
     query_id: str | None = None
     cause: str | None = None
@@ -111,6 +113,7 @@ def _settled(
     else:
         request.ids, request.doc_ids, request.chars = ranking.ids, ranking.parents, ranking.sizes
         request.grades, request.status = ranking.grades, "ok" if ranking.ids else "empty"
+        request.passages = ranking.passages
         if ranking.is_cut:
             request.caveats = (*(request.caveats or ()), "lost-tail")
         if (
@@ -119,7 +122,7 @@ def _settled(
             and not (earlier.is_cut and len(earlier.ids) < len(ranking.ids))
         ):
             request.earlier_ids, request.earlier_doc_ids = earlier.ids, earlier.parents
-            request.earlier_grades = earlier.grades
+            request.earlier_grades, request.earlier_passages = earlier.grades, earlier.passages
     if not (request.query or request.query_id or request.cause or reading.is_annotated):
         request.cause = step.loss or "no-query"
     if request.cause:
@@ -176,7 +179,7 @@ def _filled(ranking: Ranking | None, others: list[Ranking]) -> Ranking | None:
     if ranking is None:
         return None
     columns: dict[str, Any] = {}
-    for name in ("ids", "parents", "sizes", "grades"):
+    for name in ("ids", "parents", "sizes", "passages", "grades"):
         ours = getattr(ranking, name)
         if (ours is None or None in ours) and (known := [each for each in others if getattr(each, name)]):
             by_key = {

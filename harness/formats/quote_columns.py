@@ -1,0 +1,44 @@
+"""The columns of a label that quotes a passage."""
+
+import polars as pl
+
+from harness.formats.table import Table
+from harness.phrases import brief
+
+QUOTE = ("quote", "excerpt", "evidence_text")
+COLUMNS = ("quote", "start", "end")
+
+
+def read_quotes(table: Table) -> list[pl.Series]:
+    """`quote`, `start` and `end`; or nothing if no row has any."""
+    name = table.find(QUOTE)
+    quotes = table.text(name)
+    if name and table.rows[name].dtype == pl.String:
+        # Untrimmed, as offsets count its spaces; but without the mark that keeps it from being a formula.
+        visible = table.rows[name].str.contains(r"[^\s\u00ad\u200b-\u200d\u2060\ufeff]")
+        quotes = pl.select(
+            pl.when(visible).then(table.rows[name].str.replace(r"^'([=+\-@\t\r])", "$1"))
+        ).to_series()
+    start, end = read_offsets(table)
+    if quotes.count() + start.count() == 0:
+        return []
+    table.refuse(
+        start == end, lambda _: "start and end are equal, so it quotes nothing", "The end is excluded."
+    )
+    return [quotes.alias("quote"), start, end]
+
+
+def read_offsets(table: Table) -> tuple[pl.Series, pl.Series]:
+    names = table.find(["start", "start_index"]), table.find(["end", "end_index"])
+    if not (names[0] and names[1]):
+        blank = pl.Series(dtype=pl.Int64).clear(table.rows.height)
+        return blank.alias("start"), blank.alias("end")
+    first, last = names[0], names[1]
+    start, end = table.numbers(first).fill_nan(None), table.numbers(last).fill_nan(None)
+    is_whole = (start == start.floor()) & (end == end.floor()) & (start >= 0) & (end >= start) & (end < 2**53)
+    table.refuse(
+        (start.is_null() != end.is_null()) | ~is_whole.fill_null(True),
+        lambda row: f"{first} is {brief(row[first])} and {last} is {brief(row[last])}",
+        "Give both or neither. They count characters from 0, and the end is excluded.",
+    )
+    return start.cast(pl.Int64).alias("start"), end.cast(pl.Int64).alias("end")

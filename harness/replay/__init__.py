@@ -1,0 +1,1 @@
+"""Asks a retriever every query of a suite, and records its answers."""

@@ -1,0 +1,81 @@
+"""Turns a retriever's reply into what is recorded of it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from harness.formats import lists
+from harness.labels import Labels
+from harness.quotes import Chunk, needs_text, text_id
+from harness.retrievers.frameworks import as_results
+from harness.suite.retriever_schema import Outside, Paced
+
+_SAMPLED_RESULTS = 500
+# Where search services keep these, if a result has neither at its top.
+_USUAL = {
+    "text": ("_source.text", "payload.text"),
+    "doc_id": ("_source.doc_id", "payload.doc_id"),
+    "score": ("_score",),
+}
+
+
+class Shaper:
+    def __init__(self, settings: Paced, labels: Labels) -> None:
+        outside = settings if isinstance(settings, Outside) else Outside()
+        self.id_field, self._labels = outside.id_field, labels
+        self._paths = {
+            name: path
+            for name, path in (("doc_id", outside.doc_id_field), ("text", outside.text_field))
+            if path
+        }
+        self._needs_ids = not (labels.has_quotes and labels.is_quote.all())
+        # The first results as they came, to explain ids that match no label.
+        self.sample: list[Any] = []
+
+    def shape(self, reply: Any, q: int) -> Any:
+        """Raises BadResult. Text may be private, so it is kept only where a quote label needs it."""
+        reply = as_results(reply)
+        if type(reply) is not list:
+            if isinstance(reply, Mapping):
+                self.sample += reply if len(self.sample) < _SAMPLED_RESULTS else ()
+                return lists.snapshot(reply, None)
+            reply = lists.as_list(reply)
+        results: Any = lists.snapshot(self._with_fields(reply), self.id_field)
+        if len(self.sample) < _SAMPLED_RESULTS:
+            self.sample += reply
+        if results and type(results[0]) is dict:
+            quotes = self._labels.quotes.get(q)
+            if not (quotes and needs_text(quotes.values(), list(map(Chunk.of, results)))):
+                for result in results:
+                    result.pop("text", None)
+        return results
+
+    def _with_fields(self, results: list[Any]) -> list[Any]:
+        first = results[0] if results else None
+        is_served = type(first) is dict and ("_source" in first or "_score" in first or "payload" in first)
+        if not (self._paths or is_served or not self._needs_ids) or type(first) in (str, int):
+            return results
+        filled = []
+        for result in results:
+            fields = dict(lists.as_fields(result))
+            for name, paths in _USUAL.items() if is_served else ():
+                fields[name] = next(
+                    (found for path in (name, *paths) if (found := lists.follow(result, path)) is not None),
+                    None,
+                )
+            fields |= {name: lists.follow(result, path) for name, path in self._paths.items()}
+            if self.id_field:
+                fields[self.id_field] = lists.follow(result, self.id_field)
+            elif (
+                not self._needs_ids
+                and fields.get("id", fields.get("_id")) is None
+                and isinstance(text := fields.get("text"), str)
+            ):
+                fields["id"] = text_id(text)
+            filled.append(fields)
+        for name, path in self._paths.items():
+            if filled and all(each[name] is None for each in filled):
+                known = ", ".join(list(lists.other_fields(results))[:12])
+                raise lists.BadResult(
+                    f"no result has {path}", f"Correct {name}_field in the suite. The results have {known}."
+                )
+        return filled

@@ -1,0 +1,40 @@
+"""Matches a batch of results against quote labels."""
+
+import polars as pl
+
+from harness.errors import InputError
+from harness.labels import Labels
+from harness.phrases import brief
+from harness.quotes import CannotTell, Chunk
+from harness.runs import Batch
+
+_MATCHES = {"entry": pl.UInt32, "rank": pl.UInt32, "label": pl.UInt32}
+
+
+class NoContent(InputError):
+    """Quote labels met results that do not say what they hold."""
+
+
+def match_quotes(batch: Batch, q: pl.Series, labels: Labels) -> pl.DataFrame:
+    """A row for each `entry`, `rank` and `label` where a quote is supplied."""
+    fields = [name if name in batch.results.columns else pl.lit(None).alias(name) for name in Chunk._fields]
+    results = batch.results.filter(labels.queries_with_quotes.gather(q.gather(batch.results["entry"])))
+    results = results.sort("entry", "rank")
+    chunks, sizes = list(map(Chunk._make, results.select(fields).iter_rows())), results["entry"].rle()
+    matches, end = [], 0
+    for size, entry in sizes.struct.unnest().iter_rows():
+        ranked, end = chunks[end : end + size], end + size
+        try:
+            for blank in (chunk for chunk in ranked if chunk.text is None and chunk.start is None):
+                raise CannotTell(blank, "text or offsets")
+            for label, quote in labels.quotes[q[entry]].items():
+                places = quote.find(ranked, labels.min_coverage, labels.documents)
+                matches += [(entry, place + 1, label) for place in places]
+        except CannotTell as fault:
+            raise NoContent(
+                f"query {brief(labels.queries['query_id'][q[entry]])} has a quote label, "
+                f"and its result {brief(fault.chunk.id)} has no {fault.lacks}",
+                place=batch.origin.place(batch.queries["line"][entry] if "line" in batch.queries else None),
+                hint="Give each result its text; or give both results and labels a doc_id, start and end.",
+            ) from None
+    return pl.DataFrame(matches, _MATCHES, orient="row")
