@@ -60,7 +60,7 @@ id_field = option("--id-field", metavar="PATH", help="Where a result's id is, su
 retriever = option(
     "--retriever",
     metavar="MODULE:NAME",
-    help="In place of the suite's: a function search(query, k) or a framework's retriever; or a URL, bm25 or dense.",
+    help="In place of the suite's: a function search(query, k), a framework's object, a URL, bm25 or dense.",
 )
 results = option(
     "--results",
