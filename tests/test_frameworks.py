@@ -118,7 +118,7 @@ def test_haystack(check):
     pipeline.add_component("retriever", InMemoryEmbeddingRetriever(store, top_k=1))
     pipeline.connect("embedder.embedding", "retriever.query_embedding")
     check(pipeline, id_field="meta.name")
-    check(InMemoryBM25Retriever(store, top_k=1), id_field="meta.name")
+    check(InMemoryBM25Retriever(store), returned=1, id_field="meta.name")
     with pytest.raises(harness.InputError, match="takes no query text"):
         check(InMemoryEmbeddingRetriever(store))
 

@@ -194,6 +194,11 @@ def test_the_lock_holds_quotes(project, cli, write):
         harness.run_suite("s.yaml")
 
 
+def test_results_from_other_documents_need_no_text(project):
+    scores = harness.run_suite(project(40), lambda query, k: [{"id": "c", "doc_id": "E", "text": "private"}], save="r.jsonl")
+    assert (scores["recall@k"], "private" in Path("r.jsonl").read_text()) == (0, False)
+
+
 def test_min_coverage(project, write):
     half = [{"id": "c", "text": TEXT[:42]}]
     assert harness.run_suite(project(40), lambda query, k: half)["recall@k"] == 0

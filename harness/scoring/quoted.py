@@ -25,7 +25,8 @@ def match_quotes(batch: Batch, q: pl.Series, labels: Labels) -> pl.DataFrame:
     for size, entry in sizes.struct.unnest().iter_rows():
         ranked, end = chunks[end : end + size], end + size
         try:
-            for blank in (chunk for chunk in ranked if chunk.text is None and chunk.start is None):
+            # A bare id may be another document's, but it is far likelier that its text was forgotten.
+            for blank in (chunk for chunk in ranked if chunk[1:] == (None,) * 4):
                 raise CannotTell(blank, "text or offsets")
             for label, quote in labels.quotes[q[entry]].items():
                 places = quote.find(ranked, labels.min_coverage, labels.documents)
