@@ -195,7 +195,9 @@ def test_the_lock_holds_quotes(project, cli, write):
 
 
 def test_results_from_other_documents_need_no_text(project):
-    scores = harness.run_suite(project(40), lambda query, k: [{"id": "c", "doc_id": "E", "text": "private"}], save="r.jsonl")
+    scores = harness.run_suite(
+        project(40), lambda query, k: [{"id": "c", "doc_id": "E", "text": "private"}], save="r.jsonl"
+    )
     assert (scores["recall@k"], "private" in Path("r.jsonl").read_text()) == (0, False)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, MappingView, Sequence, Set
 from contextlib import suppress
 from decimal import Decimal
-from itertools import chain, islice
+from itertools import islice
 from math import isfinite, isnan
 from numbers import Integral, Real
 from pathlib import PurePath
@@ -20,6 +20,7 @@ SHAPE = 'Results are a list, best first, of ids or of objects like {"id": "b#2",
 # In an object, `doc` and `document` tend to hold text.
 _PARENT = (*DOC_ID[:-2], "docid", "docId")
 _TEXT = ("text", "page_content", "content")
+_OWN_ID = (*CHUNK_ID, "_id", *_PARENT)
 _SAMPLE = 2000
 
 
@@ -110,7 +111,9 @@ def snapshot(ranking: Any, id_field: str | None) -> list[Any] | dict[str, float]
         return ids
     if parents := values.get("doc_id"):
         values["doc_id"] = _as_ids(parents, optional=True)
-    values["score"] = [_finite(each.get("score")) for each in fields]
+    scores = [each.get("score") for each in fields]
+    is_plain = set(map(type, scores)) == {float} and isfinite(sum(scores))  # type: ignore[arg-type]
+    values["score"] = scores if is_plain else list(map(_finite, scores))
     results: list[dict[str, Any]] = [{"id": each} for each in ids]
     for name, column in values.items():
         for result, value in zip(results, column, strict=True):
@@ -127,7 +130,7 @@ def _as_ids(values: list[Any], *, optional: bool = False) -> list[Any]:
 
 
 def _finite(score: object) -> float | None:
-    return float(score) if (type(score) is float or isinstance(score, Real)) and isfinite(score) else None
+    return float(score) if score is not None and isinstance(score, Real) and isfinite(score) else None
 
 
 def as_scores(ids: list[Any], scores: list[Any]) -> list[float]:
@@ -146,10 +149,10 @@ def _pick(results: list[Any], id_field: str | None) -> tuple[list[Mapping[str, A
     if types <= {str, int}:
         return [], {"id": results}
     fields = results if types == {dict} else list(map(as_fields, results))
-    keys = set(chain.from_iterable(fields))
+    keys: set[str] = set().union(*fields)
 
     def first_of(names: Sequence[str]) -> list[Any]:
-        first, *others = [name for name in names if name in keys] or names[:1]
+        first, *others = list(filter(keys.__contains__, names)) or names[:1]
         values = [each.get(first) for each in fields]
         for name in others:
             values = [
@@ -160,7 +163,7 @@ def _pick(results: list[Any], id_field: str | None) -> tuple[list[Mapping[str, A
     if id_field:
         ids = [result if type(result) in (str, int) else follow(result, id_field) for result in results]
     else:
-        ids = first_of((*CHUNK_ID, "_id", *_PARENT))
+        ids = first_of(_OWN_ID)
     if type(None) in map(type, ids):
         index = list(map(type, ids)).index(type(None))
         paths = some(other_fields([results[index]]), 8)
@@ -169,6 +172,8 @@ def _pick(results: list[Any], id_field: str | None) -> tuple[list[Mapping[str, A
     values = {"id": ids}
     if not keys.isdisjoint(_PARENT):
         values["doc_id"] = first_of(_PARENT)
+    if keys.isdisjoint((*_TEXT, "chars", "end")):
+        return fields, values
     sizes: list[int | None] = [None] * len(fields)
     if "chars" in keys:
         sizes = [size if type(size) is int else None for size in first_of(["chars"])]
