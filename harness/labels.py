@@ -54,7 +54,7 @@ class Labels:
     `queries` has `query_id`, `query` (its text), `tags`, `unanswerable` and `labelled`, which is
     false for a query that only the queries file lists. `rows` has `q` (a row of `queries`),
     `doc_id`, `grade`, `group` and `source`, and is sorted by `q`. If any label is a quote, it also has
-    `quote`, `start` and `end`, and `doc_id` may be null.
+    `quote`, `start` and `end`, perhaps `is_unique`, and `doc_id` may be null.
     """
 
     name: str
@@ -79,7 +79,9 @@ class Labels:
         """By query, then by row."""
         quotes: dict[int, dict[int, Quote]] = {}
         if self.has_quotes:
-            rows = self.rows.select("q", "doc_id", "quote", "start", "end").with_row_index()
+            rows = self.rows.select(
+                "q", "doc_id", "quote", "start", "end", pl.col("^is_unique$")
+            ).with_row_index()
             for row, q, *fields in rows.filter(self.is_quote).iter_rows():
                 quotes.setdefault(q, {})[row] = Quote(*fields)
         return quotes

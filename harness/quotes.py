@@ -17,14 +17,24 @@ from harness.stats import TOLERANCE
 
 # A shorter overlap could be chance. It counts bytes, so that three Chinese characters equal a long word.
 _TELLING_BYTES = 8
-_INVISIBLE = re.compile("[\u00ad\u200b-\u200d\u2060\ufeff]")
+_SELDOM_REPEATED = 30
+# Invisible marks, and the quotes and dashes that a keyboard lacks.
+_ALIKE = (
+    dict.fromkeys("\u00ad\u200b\u200c\u200d\u2060\ufeff", "")
+    | dict.fromkeys("\u2018\u2019", "'")
+    | dict.fromkeys("\u201c\u201d", '"')
+    | dict.fromkeys("\u2010\u2013\u2014", "-")
+)
+_UNLIKE = re.compile(f"[{''.join(_ALIKE)}]")
 
 
 @lru_cache(maxsize=4096)
 def plain(text: str) -> str:
     """Without case, white space or Unicode form. It is decomposed, so a cut between marks changes nothing."""
     if not text.isascii():
-        text = _INVISIBLE.sub("", normalize("NFKD", normalize("NFKD", text).casefold()))
+        text = _UNLIKE.sub(
+            lambda found: _ALIKE[found[0]], normalize("NFKD", normalize("NFKD", text).casefold())
+        )
     return "".join(text.lower().split())
 
 
@@ -68,6 +78,8 @@ class Quote:
     text: str | None
     start: int | None
     end: int | None
+    # Whether its document has it just once. None where there is no corpus to tell.
+    is_unique: bool | None = None
 
     @cached_property
     def _plain(self) -> str:
@@ -77,35 +89,39 @@ class Quote:
     def _size(self) -> int:
         return len(self._plain) or (self.end or 0) - (self.start or 0)
 
-    @cached_property
-    def _is_its_span(self) -> bool:
-        return self.text is not None and len(self.text) == (self.end or 0) - (self.start or 0)
-
     def find(self, chunks: Sequence[Chunk], min_coverage: float, documents: Collection[str]) -> Iterator[int]:
-        """The place at which the chunks first cover it together, and each at which they do so again.
-
-        `documents` has the labels' document ids, which show that a result with no parent is another document.
-        """
-        own = [(place, chunk) for place, chunk in enumerate(chunks) if self._may_be_in(chunk, documents)]
-        is_stale = any(self.is_contradicted_by(chunk) for _, chunk in own)
+        """The place at which the chunks first cover it together, and each at which they do so again."""
+        own = [(place, chunk) for place, chunk in enumerate(chunks) if self.may_be_in(chunk, documents)]
+        # Offsets are needed only to tell two equal passages apart, and one contradiction discredits them.
+        trusts_offsets = not (self.is_unique or any(self._is_contradicted_by(chunk) for _, chunk in own))
         needed, covered = min_coverage * self._size - TOLERANCE, 0
         for place, chunk in own:
-            if self.can_use_offsets(chunk) and not (is_stale and chunk.text is not None):
-                part = self._by_offsets(chunk)
-            elif chunk.text is not None and self.text is not None:
-                part = self._by_text(plain(chunk.text), covered)
-            else:
+            has_offsets, has_text = (
+                self._can_use_offsets(chunk),
+                not (chunk.text is None or self.text is None),
+            )
+            if not (has_offsets or has_text):
                 raise CannotTell(chunk, "text" if self.text else "offsets in the label's document")
+            part = self._by_offsets(chunk) if has_offsets and not self._is_contradicted_by(chunk) else 0
+            if not part and has_text and not (has_offsets and trusts_offsets):
+                part = self._by_text(plain(chunk.text or ""), covered)
             if part and (covered := covered | part).bit_count() >= needed:
                 yield place
                 covered = 0
 
-    def _may_be_in(self, chunk: Chunk, documents: Collection[str]) -> bool:
+    def may_be_in(self, chunk: Chunk, documents: Collection[str]) -> bool:
+        """`documents` has the labels' own, which show that a result with no parent is another document."""
         if self.doc_id is None or self.doc_id in (chunk.doc_id, chunk.id):
             return True
         return chunk.doc_id is None and chunk.id not in documents
 
-    def can_use_offsets(self, chunk: Chunk) -> bool:
+    def is_elsewhere_in(self, chunks: Sequence[Chunk]) -> bool:
+        """For one that was not found: whether a chunk has its words, and nothing says which side is wrong."""
+        if self.is_unique is not None or len(self._plain) < _SELDOM_REPEATED:
+            return False
+        return any(self._can_use_offsets(each) and self._plain in plain(each.text or "") for each in chunks)
+
+    def _can_use_offsets(self, chunk: Chunk) -> bool:
         """Offsets mean something only within one document."""
         if self.start is None or chunk.start is None or chunk.end is None:
             return False
@@ -113,29 +129,25 @@ class Quote:
             return chunk.doc_id is None and (chunk.text is None or self.text is None)
         return self.doc_id in (chunk.doc_id, chunk.id)
 
-    def _overlap(self, chunk: Chunk) -> tuple[int, int]:
-        """From the quote's first character."""
-        assert self.start is not None and self.end is not None
-        assert chunk.start is not None and chunk.end is not None
-        return max(chunk.start, self.start) - self.start, min(chunk.end, self.end) - self.start
+    def _is_contradicted_by(self, chunk: Chunk) -> bool:
+        """Whether it lacks words that its offsets promise: they count bytes, say, or the text was edited."""
+        if chunk.text is None or not self._can_use_offsets(chunk):
+            return False
+        first, last = self._promised(chunk)
+        return self._plain[first:last] not in plain(chunk.text)
 
-    def is_contradicted_by(self, chunk: Chunk) -> bool:
-        """Whether the two have other words at the same offsets, as after the document was edited."""
-        if not (self.text and chunk.text and self._is_its_span and self.can_use_offsets(chunk)):
-            return False
-        (first, last), shift = self._overlap(chunk), (self.start or 0) - (chunk.start or 0)
-        if first >= last or len(chunk.text) != (chunk.end or 0) - (chunk.start or 0):
-            return False
-        return plain(self.text[first:last]) != plain(chunk.text[first + shift : last + shift])
+    def _promised(self, chunk: Chunk) -> tuple[int, int]:
+        """The part of its plain form that lies within the chunk's offsets."""
+        start, end = self.start or 0, self.end or 0
+        first, last = max(chunk.start or 0, start) - start, min(chunk.end or 0, end) - start
+        if first >= last:
+            return 0, 0
+        if self.text and len(self.text) == end - start:
+            return len(plain(self.text[:first])), len(plain(self.text[:last]))
+        return first * self._size // (end - start), last * self._size // (end - start)
 
     def _by_offsets(self, chunk: Chunk) -> int:
-        first, last = self._overlap(chunk)
-        if first >= last:
-            return 0
-        if self.text and self._is_its_span:
-            return _bits(len(plain(self.text[:first])), len(plain(self.text[:last])))
-        length = (self.end or 0) - (self.start or 0)
-        return _bits(first * self._size // length, last * self._size // length)
+        return _bits(*self._promised(chunk))
 
     def _by_text(self, chunk: str, covered: int) -> int:
         quote = self._plain
@@ -166,14 +178,6 @@ def _edge(chunk: str, quote: str) -> int:
     return 0
 
 
-def needs_text(quotes: Iterable[Quote], chunks: Sequence[Chunk]) -> bool:
-    """False where offsets settle everything, so that private text need not be stored."""
-    return any(
-        quote.is_contradicted_by(chunk)
-        or not (
-            quote.can_use_offsets(chunk)
-            or (quote.doc_id and chunk.doc_id and quote.doc_id not in (chunk.doc_id, chunk.id))
-        )
-        for quote in quotes
-        for chunk in chunks
-    )
+def needs_text(quotes: Iterable[Quote], chunk: Chunk, documents: Collection[str]) -> bool:
+    """Even beside offsets, as only the text can show that they have gone stale."""
+    return any(quote.text and quote.may_be_in(chunk, documents) for quote in quotes)

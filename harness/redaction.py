@@ -14,12 +14,16 @@ _PATTERNS = (
 )
 
 
+def is_named_like_a_secret(name: str) -> bool:
+    return bool(re.search(_SECRET_NAME, name, re.IGNORECASE))
+
+
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
     """Hides the usual shapes of a credential, these secrets, and any variable that is named like one."""
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, "***")
     for name, value in os.environ.items():
-        if len(value) >= _SHORTEST_SECRET and value in text and re.search(_SECRET_NAME, name, re.IGNORECASE):
+        if len(value) >= _SHORTEST_SECRET and value in text and is_named_like_a_secret(name):
             text = text.replace(value, "***")
     for pattern in _PATTERNS:
         text = re.sub(pattern, r"\1***", text, flags=re.IGNORECASE)

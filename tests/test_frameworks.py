@@ -75,6 +75,7 @@ def test_langchain(check, langchain_store):
         lambda query, k: langchain_store.similarity_search_with_score(query, k),
     ):
         check(each, id_field="metadata.name")
+    check(retriever.with_config(run_name="named").with_retry(), id_field="metadata.name")
     assert (retriever.search_kwargs, reranking.base_compressor.top_n) == ({"k": 6}, 1)
     with pytest.raises(harness.InputError, match=r"--id-field metadata\.name"):
         check(retriever)

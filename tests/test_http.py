@@ -100,7 +100,7 @@ def test_faults_cost_only_their_own_query(run):
             "malformed": b'{"results": [',
             "down": (500, {}, b"oops"),
             "forbidden": (403, {}, b""),
-            "odd": {},
+            "odd": {"results": [], "error": "down"},
         }
         return (503, {}, b"") if query == "flaky" and tries[query] == 1 else faults.get(query, found(request))
 
@@ -114,7 +114,7 @@ def test_faults_cost_only_their_own_query(run):
         "timed out after 0.3 s",
         "HTTP 500 Internal Server Error: oops (2 tries)",
     )
-    assert ("not JSON" in told["q3"], "403" in told["q5"], "no list" in told["q6"]) == (True, True, True)
+    assert ("not JSON" in told["q3"], "403" in told["q5"], "error: down" in told["q6"]) == (True, True, True)
 
 
 @pytest.mark.parametrize("wait", [lambda: "1", lambda: formatdate(time.time() + 2, usegmt=True)])
@@ -173,19 +173,20 @@ def test_secrets_reach_nothing(run, monkeypatch):
             else found(request)
         )
 
-    monkeypatch.setenv("PLAIN", "from-environment")
+    monkeypatch.setenv("PLAIN", "from/environment+=")
     with serving(answer) as (url, requests):
-        address = url.replace("//", "//user:in-the-address@") + "/s?t=${PLAIN}"
-        settings = f"{{url: '{address}', headers: {{X-One: '${{PLAIN}}', X-Two: written-out}}}}"
+        address = url.replace("//", "//user:in-the-address@")
+        params = "params: {t: '${PLAIN}'}"
+        settings = f"{{url: '{address}', headers: {{X-One: '${{PLAIN}}', Cookie: s=written-out}}, {params}}}"
         scores = run(settings, save="r.jsonl", spans="spans.jsonl")
-    assert requests[0].headers["x-one"] == "from-environment"
+    assert requests[0].headers["x-one"] == "from/environment+="
     for text in (
         json.dumps(scores.to_dict(per_query=True)),
         Path("r.jsonl").read_text(),
         Path("spans.jsonl").read_text(),
     ):
         assert "***" in text
-        assert not re.search("from-environment|written-out|in-the-address|dXNlcjpp", text)
+        assert not re.search("environment|written-out|in-the-address|dXNlcjpp", text)
 
 
 @pytest.mark.parametrize(

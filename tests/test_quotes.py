@@ -69,8 +69,35 @@ def test_offsets_tell_two_equal_passages_apart():
     assert rank([cut(490, 600)], quote=None, **offsets) == 1
 
 
-def test_offsets_that_the_text_contradicts_are_not_trusted():
-    assert rank([cut(0, START + len(QUOTE), text=True)], start=40, end=40 + len(QUOTE)) == 1
+@pytest.mark.parametrize("end", [len(QUOTE), len(QUOTE) - 1, 2 * len(QUOTE)])
+def test_offsets_that_the_text_contradicts_are_not_trusted(end):
+    other = {"text": "Bicycles travel free of charge on every crossing.", "start": 0, "end": end}
+    assert rank([other, {"text": TEXT, "start": 900, "end": 999}], start=0, end=len(QUOTE)) == 2
+
+
+def test_many_quotes_at_other_offsets_are_an_error():
+    def scored(queries):
+        labels = [
+            {"query_id": n, "doc_id": "D", "quote": QUOTE, "start": 500, "end": 549} for n in range(queries)
+        ]
+        return harness.evaluate(
+            {n: [{"id": "D", **cut(0, len(TEXT), text=True)}] for n in range(queries)}, labels, 1
+        )
+
+    assert "quotes-elsewhere" in [each.code for each in scored(2).warnings]
+    with pytest.raises(harness.InputError, match="other offsets"):
+        scored(10)
+
+
+def test_results_need_no_id_and_may_hold_half_an_emoji():
+    labels = [{"query_id": "q", "quote": "It's paid"}]
+    assert harness.evaluate({"q": [{"text": "It\u2019s paid \ud83d"}]}, labels, 1)["recall@k"] == 1
+    assert harness.evaluate([{"query_id": "q", "text": "It's paid."}], labels, 1)["recall@k"] == 1
+
+
+def test_a_passage_under_another_name_is_warned_of():
+    scores = harness.evaluate({"q": ["D"]}, [{"query_id": "q", "doc_id": "D", "snippet": QUOTE}], 1)
+    assert [each.code for each in scores.warnings] == ["unused-passages"]
 
 
 @given(st.lists(st.tuples(st.integers(0, len(TEXT) - 12), st.integers(12, 60)), min_size=1, max_size=5))
@@ -156,7 +183,7 @@ def project(write):
     def project(size, *, offsets=False, text=TEXT):
         label = {"query_id": "q", "query": "refunds paid nine days request", "doc_id": "D", "quote": QUOTE}
         write("l.jsonl", [label | ({"start": START, "end": START + len(QUOTE)} if offsets else {})])
-        write("c.jsonl", [{"doc_id": "D", "text": text}, {"doc_id": "E", "text": "Parking is free."}])
+        write("c.jsonl", [{"doc_id": "D", "text": text}, {"doc_id": "E", "text": "Parking is paid."}])
         return write(
             "s.yaml",
             f"k: 3\nlabels: l.jsonl\ncorpus: c.jsonl\nretriever: {{type: bm25, chunk_size: {size}}}\n",
@@ -170,7 +197,8 @@ def test_text_is_stored_only_where_it_is_needed(project, cli, offsets):
     live = harness.run_suite(project(40, offsets=offsets), save="r.jsonl", spans="spans.jsonl")
     harness.accept("s.yaml", reason="first")
     for stored in ("r.jsonl", "spans.jsonl", "reports/baselines/s.jsonl"):
-        assert ("See the terms" in Path(stored).read_text()) != offsets
+        assert "See the terms" in Path(stored).read_text()
+        assert "Parking" not in Path(stored).read_text()
         assert harness.evaluate(stored, suite="s.yaml").means == live.means
     assert live["recall@k"] == 1
     assert cli("freeze", "s.yaml").code == 0
@@ -183,8 +211,24 @@ def test_an_edited_corpus_does_not_mislead(project, cli):
     harness.accept("s.yaml", reason="first")
     scores = harness.run_suite(project(200, offsets=True, text=f"{'New words. ' * 30}{TEXT}"))
     assert (scores["recall@k"], "stale-offsets" in [each.code for each in scores.warnings]) == (1, True)
-    problem = harness.gate("s.yaml").to_dict()["problem"]
-    assert "harness accept" in problem["hint"]
+    assert harness.gate("s.yaml").verdict == "pass"
+    reworded = harness.run_suite(project(200, offsets=True, text=TEXT.replace("nine", "ten")))
+    assert "quotes-not-in-corpus" in [each.code for each in reworded.warnings]
+
+
+def test_the_corpus_shows_a_results_offsets_to_be_wrong(project):
+    from_its_parent = [{"id": "c", "doc_id": "D", "text": QUOTE, "start": 700, "end": 749}]
+    assert harness.run_suite(project(40, offsets=True), lambda query, k: from_its_parent)["recall@k"] == 1
+
+
+def test_quotes_need_a_baseline_that_has_text(project, write, cli):
+    project(200)
+    quotes = Path("l.jsonl").read_text()
+    write("l.jsonl", [{"query_id": "q", "query": "refunds paid nine days request", "doc_id": "D"}])
+    harness.accept("s.yaml", lambda query, k: ["D"], reason="by id")
+    write("l.jsonl", quotes)
+    assert cli("freeze", "s.yaml").code == 0
+    assert "harness accept" in harness.gate("s.yaml").to_dict()["problem"]["hint"]
 
 
 def test_the_lock_holds_quotes(project, cli, write):
@@ -214,7 +258,7 @@ def test_varying_the_chunk_size(project, process, write):
         (each["metrics"]["recall@3"]["mean"], each["metrics"]["context_chars@3"]["mean"])
         for each in report["variants"]
     ]
-    assert (rows[0][0], rows[1]) == (0, (1, len(TEXT)))
+    assert (rows[0][0], rows[1]) == (0, (1, len(TEXT + "Parking is paid.")))
     write("l.jsonl", [{"query": "refunds", "doc_id": "D#2"}])
     process("run", "s.yaml", "--vary", "chunk_size=12,200").refused("'D#2'", "labels import")
 

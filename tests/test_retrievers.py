@@ -124,6 +124,29 @@ def test_a_subprocess_that_hangs_dies_and_chatters(write, suite, concurrency, ca
     assert "starting up" in capfd.readouterr().err
 
 
+def test_a_second_reply_is_not_taken_for_the_next(write, suite):
+    code = "import sys\nfor line in sys.stdin: print('[1]\\n[2]', flush=True)"
+    with pytest.raises(harness.InputError, match="not asked for"):
+        harness.run_suite(
+            suite(f"{{command: [{json.dumps(sys.executable)}, {write('twice.py', code)}, 80]}}")
+        )
+
+
+@pytest.mark.parametrize("search", [lambda query, rerank=False: [], lambda query, threshold=0.5: []])
+def test_k_is_not_passed_to_another_parameter(search):
+    with pytest.raises(harness.InputError, match="unclear which parameter is k"):
+        harness.run_suite("s.yaml", search)
+
+
+def test_args_hold_no_k_and_leak_no_secret(write, suite, process):
+    write("app.py", "def search(query, top_k, **more): raise ValueError(list(more.values()))")
+    process("run", suite("{target: 'app:search', args: {top_k: 2}}")).refused("gets its top_k from k")
+    outcome = process(
+        "run", suite("{target: 'app:search', args: {a: '${A}', password: written}}"), env={"A": 'se"cret'}
+    )
+    outcome.refused("['***', '***']")
+
+
 def sleeps(query, k):
     time.sleep(30 * query.endswith("1"))
     return right(query)
@@ -138,13 +161,23 @@ def spins_and_catches(query, k):
     return right(query)
 
 
+def retries_for_ever(query, k):
+    while query.endswith("1"):
+        try:  # noqa: SIM105
+            time.sleep(30)
+        except BaseException:
+            pass
+    return right(query)
+
+
 async def waits(query, k):
     await asyncio.sleep(30 * query.endswith("1"))
     return right(query)
 
 
 @pytest.mark.parametrize(
-    ("search", "concurrency"), [(sleeps, 1), (sleeps, 2), (spins_and_catches, 1), (waits, None)]
+    ("search", "concurrency"),
+    [(sleeps, 1), (sleeps, 2), (spins_and_catches, 1), (retries_for_ever, 1), (waits, None)],
 )
 def test_the_time_limit_holds_for_a_hung_function(search, concurrency):
     scores = harness.run_suite("s.yaml", search, timeout=0.2, concurrency=concurrency)
@@ -155,8 +188,9 @@ def test_the_time_limit_holds_for_a_hung_function(search, concurrency):
 def test_a_hung_function_does_not_keep_the_command_alive(write, process):
     write(
         "app.py",
-        RIGHT
-        + "import threading\ndef search(q, k): return threading.Event().wait() if '1' in q else right(q, k)",
+        RIGHT + "import time, concurrent.futures as c\n"
+        "def search(q, k):\n"
+        "    return c.ThreadPoolExecutor().submit(time.sleep, 99 * ('1' in q)).result() or right(q, k)",
     )
     assert (
         process("run", "s.yaml", "--timeout", 0.2, "--concurrency", 2, "--format", "json", timeout=30).report[

@@ -1,12 +1,28 @@
 """The `harness` command."""
 
 import gc
+import os
 import sys
+import threading
 import traceback
 
 import click
 
 from harness.errors import InputError
+
+_PATIENCE_SECONDS = 5
+
+
+def launch() -> None:
+    """`main` as a whole process. Python waits for threads as it exits, and a retriever's may hang."""
+    try:
+        main()
+    except SystemExit as stop:
+        if threading.active_count() > 1:
+            timer = threading.Timer(_PATIENCE_SECONDS, os._exit, [stop.code])
+            timer.daemon = True
+            timer.start()
+        raise
 
 
 def main() -> None:

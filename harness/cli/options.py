@@ -135,7 +135,7 @@ def replaying(*, keeps: bool = True) -> Decorator:
             "--concurrency",
             type=int,
             metavar="N",
-            help="Queries at once. Default: 1, or 8 for HTTP and async.",
+            help="Queries at once. Default: 1, or 8 for HTTP.",
         ),
         option("--timeout", type=float, metavar="SECONDS", help="For one call. Default: 60."),
         option("--rate", type=float, metavar="N", help="Most calls a second."),

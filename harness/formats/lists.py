@@ -15,11 +15,14 @@ import polars as pl
 from harness.formats.cells import is_missing
 from harness.formats.table import CHUNK_ID, DOC_ID, trim
 from harness.phrases import brief, some
+from harness.quotes import text_id
 
 SHAPE = 'Results are a list, best first, of ids or of objects like {"id": "b#2", "doc_id": "b"}.'
 # In an object, `doc` and `document` tend to hold text.
 _PARENT = (*DOC_ID[:-2], "docid", "docId")
 _TEXT = ("text", "page_content", "content")
+# In place of an id field, where all labels are quotes: a result with no id is named after its text.
+NO_ID_NEEDED = ""
 _OWN_ID = (*CHUNK_ID, "_id", *_PARENT)
 _SAMPLE = 2000
 
@@ -111,9 +114,9 @@ def snapshot(ranking: Any, id_field: str | None) -> list[Any] | dict[str, float]
         return ids
     if parents := values.get("doc_id"):
         values["doc_id"] = _as_ids(parents, optional=True)
-    scores = [each.get("score") for each in fields]
-    is_plain = set(map(type, scores)) == {float} and isfinite(sum(scores))  # type: ignore[arg-type]
-    values["score"] = scores if is_plain else list(map(_finite, scores))
+    given: list[Any] = [each.get("score") for each in fields]
+    is_plain = set(map(type, given)) == {float} and isfinite(sum(given))
+    values["score"] = given if is_plain else list(map(_finite, given))
     results: list[dict[str, Any]] = [{"id": each} for each in ids]
     for name, column in values.items():
         for result, value in zip(results, column, strict=True):
@@ -164,6 +167,9 @@ def _pick(results: list[Any], id_field: str | None) -> tuple[list[Mapping[str, A
         ids = [result if type(result) in (str, int) else follow(result, id_field) for result in results]
     else:
         ids = first_of(_OWN_ID)
+    if id_field == NO_ID_NEEDED and type(None) in map(type, ids):
+        texts = map(_as_text, first_of(_TEXT))
+        ids = [text_id(text) if own is None and text else own for own, text in zip(ids, texts, strict=True)]
     if type(None) in map(type, ids):
         index = list(map(type, ids)).index(type(None))
         paths = some(other_fields([results[index]]), 8)
@@ -182,7 +188,7 @@ def _pick(results: list[Any], id_field: str | None) -> tuple[list[Mapping[str, A
         values["start"], values["end"] = ([span and span[side] for span in spans] for side in (0, 1))
         sizes = [size if span is None else span[1] - span[0] for size, span in zip(sizes, spans, strict=True)]
     if not keys.isdisjoint(_TEXT):
-        values["text"] = [text if isinstance(text, str) else None for text in first_of(_TEXT)]
+        values["text"] = list(map(_as_text, first_of(_TEXT)))
         sizes = [
             size if text is None else len(text) for size, text in zip(sizes, values["text"], strict=True)
         ]
@@ -215,6 +221,13 @@ def follow(result: Any, path: str) -> Any:
     step, _, rest = path.partition(".")
     value = result.get(step) if isinstance(result, Mapping) else getattr(result, step, None)
     return follow(value, rest) if rest and value is not None else value
+
+
+def _as_text(value: object) -> str | None:
+    """Text that was cut inside an emoji holds half a character, which UTF-8 cannot."""
+    if not isinstance(value, str):
+        return None
+    return value if value.isascii() else value.encode(errors="replace").decode()
 
 
 def _offsets(fields: Mapping[str, Any]) -> tuple[int, int] | None:

@@ -2,10 +2,12 @@
 
 import polars as pl
 
-from harness.formats.table import Table
-from harness.phrases import brief
+from harness.errors import Notice
+from harness.formats.table import Table, is_named
+from harness.phrases import brief, some
 
-QUOTE = ("quote", "excerpt", "evidence_text")
+QUOTE = ("quote", "quote_text", "quotes")
+_LIKE_QUOTES = ("passage", "snippet", "evidence", "excerpt", "evidence_text")
 COLUMNS = ("quote", "start", "end")
 
 
@@ -13,6 +15,11 @@ def read_quotes(table: Table) -> list[pl.Series]:
     """`quote`, `start` and `end`; or nothing if no row has any."""
     name = table.find(QUOTE)
     quotes = table.text(name)
+    table.refuse(
+        quotes.str.contains(r"""(?s)^\[["'].*["']\]$"""),
+        lambda row: f"{name} is a list",
+        "Give one quote a row.",
+    )
     if name and table.rows[name].dtype == pl.String:
         # Untrimmed, as offsets count its spaces; but without the mark that keeps it from being a formula.
         visible = table.rows[name].str.contains(r"[^\s\u00ad\u200b-\u200d\u2060\ufeff]")
@@ -26,6 +33,13 @@ def read_quotes(table: Table) -> list[pl.Series]:
         start == end, lambda _: "start and end are equal, so it quotes nothing", "The end is excluded."
     )
     return [quotes.alias("quote"), start, end]
+
+
+def unused_passages(table: Table) -> list[Notice]:
+    """Labels that were meant as quotes would be met by any chunk of the document."""
+    names = [name for name in table.columns if is_named(name, _LIKE_QUOTES)]
+    message = f"The labels' column {some(names)} is not used. To require that passage, call it quote."
+    return [Notice("unused-passages", message)] if names else []
 
 
 def read_offsets(table: Table) -> tuple[pl.Series, pl.Series]:

@@ -9,10 +9,11 @@ import polars as pl
 
 from harness.errors import Notice
 from harness.formats import answers
-from harness.formats.lists import other_fields
+from harness.formats.lists import NO_ID_NEEDED, other_fields
 from harness.formats.ranking import ranked_batches
 from harness.formats.table import CHUNK_ID, DOC_ID, LINE, QUERY_ID, QUERY_TEXT, Table, is_named
 from harness.phrases import brief, some
+from harness.quotes import text_id
 from harness.redaction import redact
 from harness.runs import Reader, Run
 
@@ -108,11 +109,16 @@ def _result_columns(table: Table, id_field: str | None) -> pl.DataFrame:
     own = table.find([id_field]) if id_field else table.find(CHUNK_ID) or parent
     if own and parent and not id_field and _numbers_the_rows(table, own):
         own = parent
+    text = table.find(["text", "page_content", "content"])
+    if own is None and id_field == NO_ID_NEEDED:
+        own = text
     if own is None:
         raise table.lacks(
             id_field or "doc_id", "Call the column of result ids doc_id, or name it with --id-field."
         )
     columns = {"id": table.ids(own)}
+    if own == text and not id_field:
+        columns["id"] = pl.Series([each and text_id(each) for each in columns["id"]], dtype=pl.String)
     if parent and parent != own:
         columns["doc_id"] = table.ids(parent)
         columns["id"] = columns["id"].fill_null(columns["doc_id"])
@@ -131,7 +137,7 @@ def _result_columns(table: Table, id_field: str | None) -> pl.DataFrame:
             hint="Check that results and labels are not swapped, or add a rank column.",
         )
     sizes = []
-    if (text := table.find(["text", "page_content", "content"])) and table.rows[text].dtype == pl.String:
+    if text and table.rows[text].dtype == pl.String:
         columns["text"] = table.rows[text]
         sizes.append(table.rows[text].str.len_chars())
     if (start := table.find(["start"])) and (end := table.find(["end"])):

@@ -84,9 +84,12 @@ def _of_traffic(scores: Scores, kept: int | None) -> tuple[dict[str, dict[str, A
 
 def _stored(results: list[dict[str, Any]], labels: Labels, q: int) -> list[Any]:
     """Text is kept only where a quote label needs it."""
-    keeps_text = q in labels.quotes and needs_text(labels.quotes[q].values(), list(map(Chunk.of, results)))
-    names = [name for name in DETAILS if keeps_text or name != "text"]
-    details = ({name: each[name] for name in names if each.get(name) is not None} for each in results)
+    quotes = labels.quotes.get(q, {}).values()
+    kept = (
+        each if quotes and needs_text(quotes, Chunk.of(each), labels.documents) else each | {"text": None}
+        for each in results
+    )
+    details = ({name: each[name] for name in DETAILS if each.get(name) is not None} for each in kept)
     return [
         {"id": each["id"], **known} if known else each["id"]
         for each, known in zip(results, details, strict=True)

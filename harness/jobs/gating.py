@@ -150,7 +150,7 @@ def _scorer(
     asked = scorer.settings.measures
     return replace(
         scorer,
-        labels=suite.fitted(labels),
+        labels=scorer.labels if labels is suite.labels else suite.fitted(labels),
         settings=replace(scorer.settings, measures=with_companions(asked)),
     ), asked
 

@@ -40,6 +40,15 @@ def as_quotes(labels: Labels, chunks_path: Path) -> tuple[pl.DataFrame, int]:
     rows = rows.with_columns(
         pl.when(is_chunk).then(column).otherwise(name).alias(name) for name, column in new.items()
     )
+    same = ("q", "doc_id", *COLUMNS)
+    if len(
+        clashing := found["id"].filter(rows.select(pl.col("grade").n_unique().over(same) > 1).to_series())
+    ):
+        raise InputError(
+            f"one query grades chunks that have the same text differently: {some(clashing)}",
+            place=labels.name,
+            hint="Give them one grade, or give the chunks their doc_id, start and end.",
+        )
     return _as_table(labels, rows), int(is_chunk.sum())
 
 

@@ -70,9 +70,10 @@ class Results:
             from harness.suite.baseline import read_baseline
 
             return replace(read_baseline(source, "harness accept").as_run(), name=source.origin.name)
+        from harness.formats.lists import NO_ID_NEEDED
         from harness.formats.results import read_run
 
-        return read_run(others, reading.id_field)
+        return read_run(others, reading.id_field or (None if needs.ids else NO_ID_NEEDED))
 
     def read_traces(
         self, suite: "Suite | None" = None, needs: Needs = IDS_ONLY, *, annotated: bool = False

@@ -168,6 +168,8 @@ class Candidate:
                     if journal.resumed
                     else "There is nothing to resume."
                 )
+            if journal.replaces_another and self.how.tell:
+                self.how.tell("Starting afresh. Next time, --resume goes on with a replay that was stopped.")
             try:
                 yield journal
             except KeyboardInterrupt:

@@ -8,12 +8,14 @@ from threading import Lock, Thread
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from harness.errors import InputError
 from harness.formats.lists import BadResult
 from harness.redaction import redact
 from harness.replay.limits import Limit, OutOfTime
 from harness.replay.pacing import Pacer, as_transient
 from harness.retrievers import Failure, Retriever
 from harness.retrievers.function import describe_failure
+from harness.retrievers.secrets import secrets_in
 from harness.suite.retriever_schema import Paced
 
 _LONGEST_ERROR = 500
@@ -31,20 +33,21 @@ class Outcome(NamedTuple):
 class Caller:
     def __init__(self, retriever: Retriever, settings: Paced) -> None:
         self._retriever, self._settings = retriever, settings
+        self._secrets = secrets_in(settings.model_dump())
         self._pacer = Pacer(settings.rate)
         self._loop: asyncio.AbstractEventLoop | None = None
         self._lock = Lock()
         self.retried = 0
 
     def call(self, asked: Any, k: int, limit: Limit) -> Outcome:
-        """A BadResult is raised, as it may be a fault in the wiring and not in this query."""
+        """What may be a fault in the wiring, and not in this query, is raised."""
         tried = 0
         while True:
             self._pacer.wait_for_turn()
             started, tried = perf_counter(), tried + 1
             try:
                 return Outcome(limit(self._search, asked, k), (perf_counter() - started) * 1000)
-            except BadResult:
+            except (BadResult, InputError):
                 raise
             except (OutOfTime, Exception, SystemExit, asyncio.CancelledError) as failure:
                 took, transient = (perf_counter() - started) * 1000, as_transient(failure)
@@ -67,7 +70,7 @@ class Caller:
         return self.hide(str(failure) if isinstance(failure, Failure) else describe_failure(failure))
 
     def hide(self, text: str) -> str:
-        text = redact(text, self._retriever.secrets)
+        text = redact(text, self._secrets)
         return text if len(text) <= _LONGEST_ERROR else f"{text[:_LONGEST_ERROR]}..."
 
     def _search(self, asked: Any, k: int) -> Any:

@@ -33,6 +33,9 @@ class Journal:
         self._earlier = sorted(self._path.parent.glob(self._pattern))
         self._answers: dict[int, dict[str, Any]] = {}
         self._descriptor: int | None = None
+        self.replaces_another = (
+            not resume and self._path in self._earlier and self._path.read_bytes().count(b"\n") > 1
+        )
         if resume:
             self._resume(header)
         self.resumed = self.kept = sum(map(len, self._answers.values()))

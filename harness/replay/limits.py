@@ -1,11 +1,13 @@
 """Time limits that hold even for a function that never returns."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
 from queue import Empty, SimpleQueue
+from types import CodeType, FrameType
 from typing import Any
 
 # It calls a function with its arguments, and raises OutOfTime if that takes too long.
@@ -25,9 +27,11 @@ def by_alarm(seconds: float) -> Iterator[Limit]:
     """The function stays on the caller's thread, which a SQLite connection, for one, insists on."""
     is_calling = has_rung = False
 
-    def ring(*_: object) -> None:
+    def ring(_: int, frame: FrameType | None) -> None:
         nonlocal has_rung
         if is_calling:
+            if has_rung:
+                _raise_in_handlers(frame, limit.__code__)
             has_rung = True
             raise OutOfTime
 
@@ -39,17 +43,33 @@ def by_alarm(seconds: float) -> Iterator[Limit]:
             reply = function(*arguments)
         finally:
             is_calling = False
+            if has_rung:
+                sys.settrace(tracer)
             signal.setitimer(signal.ITIMER_REAL, 0)
         if has_rung:
             raise OutOfTime
         return reply
 
+    tracer = sys.gettrace()
     timer, handler = signal.setitimer(signal.ITIMER_REAL, 0), signal.signal(signal.SIGALRM, ring)
     try:
         yield limit
     finally:
         signal.signal(signal.SIGALRM, handler)
         signal.setitimer(signal.ITIMER_REAL, *timer)
+
+
+def _raise_in_handlers(frame: FrameType | None, outside: CodeType) -> None:
+    """A loop around a bare `except` catches every alarm, but not an error on that clause's own line."""
+
+    def trace(_frame: FrameType, event: str, _: object) -> Any:
+        if event == "line":
+            raise OutOfTime
+        return trace
+
+    while frame and frame.f_code is not outside:
+        frame.f_trace, frame = trace, frame.f_back
+    sys.settrace(lambda *_: None)
 
 
 @contextmanager

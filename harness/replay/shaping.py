@@ -5,7 +5,7 @@ from typing import Any
 
 from harness.formats import lists
 from harness.labels import Labels
-from harness.quotes import Chunk, needs_text, text_id
+from harness.quotes import Chunk, needs_text
 from harness.retrievers.frameworks import as_results
 from harness.suite.retriever_schema import Outside, Paced
 
@@ -27,7 +27,7 @@ class Shaper:
             for name, path in (("doc_id", outside.doc_id_field), ("text", outside.text_field))
             if path
         }
-        self._needs_ids = not (labels.has_quotes and labels.is_quote.all())
+        self._id_field = self.id_field or (lists.NO_ID_NEEDED if labels.is_quote.all() else None)
         # The first results as they came, to explain ids that match no label.
         self.sample: list[Any] = []
 
@@ -39,20 +39,22 @@ class Shaper:
                 self.sample += reply if len(self.sample) < _SAMPLED_RESULTS else ()
                 return lists.snapshot(reply, None)
             reply = lists.as_list(reply)
-        results: Any = lists.snapshot(self._with_fields(reply), self.id_field)
+        results: Any = lists.snapshot(self._with_fields(reply), self._id_field)
         if len(self.sample) < _SAMPLED_RESULTS:
             self.sample += reply
         if results and type(results[0]) is dict:
-            quotes = self._labels.quotes.get(q)
-            if not (quotes and needs_text(quotes.values(), list(map(Chunk.of, results)))):
-                for result in results:
-                    result.pop("text", None)
+            quotes = self._labels.quotes.get(q, {}).values()
+            for result in results:
+                if "text" in result and not (
+                    quotes and needs_text(quotes, Chunk.of(result), self._labels.documents)
+                ):
+                    del result["text"]
         return results
 
     def _with_fields(self, results: list[Any]) -> list[Any]:
         first = results[0] if results else None
         is_served = type(first) is dict and ("_source" in first or "_score" in first or "payload" in first)
-        if not (self._paths or is_served or not self._needs_ids) or type(first) in (str, int):
+        if not (self._paths or is_served) or type(first) in (str, int):
             return results
         filled = []
         for result in results:
@@ -65,12 +67,6 @@ class Shaper:
             fields |= {name: lists.follow(result, path) for name, path in self._paths.items()}
             if self.id_field:
                 fields[self.id_field] = lists.follow(result, self.id_field)
-            elif (
-                not self._needs_ids
-                and fields.get("id", fields.get("_id")) is None
-                and isinstance(text := fields.get("text"), str)
-            ):
-                fields["id"] = text_id(text)
             filled.append(fields)
         for name, path in self._paths.items():
             if filled and all(each[name] is None for each in filled):

@@ -20,8 +20,6 @@ class Retriever:
     # How many calls may be under way at once, unless the suite says.
     concurrency: int = 1
     notices: tuple[Notice, ...] = ()
-    # Values that no message may show.
-    secrets: tuple[str, ...] = ()
     close: Callable[[], None] = lambda: None
 
 

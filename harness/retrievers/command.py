@@ -1,10 +1,14 @@
 """A long-lived process as the retriever. It reads a JSON line for each query, and writes one back."""
 
+import os
+import re
 import shlex
 import subprocess
 import sys
 from contextlib import suppress
+from io import BufferedReader
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import msgspec
@@ -13,6 +17,7 @@ from harness.errors import InputError
 from harness.phrases import brief, printable
 from harness.redaction import redact
 from harness.retrievers import TRACEPARENT, Failure, Retriever
+from harness.retrievers.secrets import expanded
 from harness.suite.retriever_schema import CommandSettings
 
 Process = subprocess.Popen[bytes]
@@ -20,17 +25,23 @@ Process = subprocess.Popen[bytes]
 
 def build(settings: CommandSettings) -> Retriever:
     try:
-        arguments = shlex.split(settings.command) if isinstance(settings.command, str) else settings.command
+        arguments = (
+            shlex.split(settings.command)
+            if isinstance(settings.command, str)
+            else list(map(str, settings.command))
+        )
     except ValueError as error:
         raise InputError(
             f"the retriever's command is unfinished: {error}", hint="Close its quotes."
         ) from None
-    pool = _Pool(arguments)
-    return Retriever(
-        " ".join(Path(each).name for each in arguments[:2] if not each.startswith("-")),
-        pool.search,
-        close=pool.close,
-    )
+    pool = _Pool(expanded(arguments))
+    # Any other argument could be a secret.
+    files = [
+        Path(each).name
+        for each in arguments[1:]
+        if re.fullmatch(r"[-\w./]{1,200}", each) and Path(each).is_file()
+    ]
+    return Retriever(" ".join([Path(arguments[0]).name, *files[:1]]), pool.search, close=pool.close)
 
 
 class _Pool:
@@ -79,24 +90,53 @@ class _Pool:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(2 if process in self._idle else 0)
             process.kill()
-            if process in self._idle or process.wait() is not None:
-                with suppress(OSError), process:
-                    pass
+            process.wait()
+            # This waits for any thread that still reads, and a child of the process may keep it reading.
+            Thread(target=_close_pipes, args=[process], daemon=True).start()
+
+
+def _close_pipes(process: Process) -> None:
+    with suppress(OSError), process:
+        pass
 
 
 def _exchange(process: Process, request: dict[str, Any]) -> Any:
-    assert process.stdin and process.stdout
+    assert process.stdin and isinstance(process.stdout, BufferedReader)
+    while _has_output(process.stdout):
+        if _as_reply(process.stdout.readline()) is not None:
+            raise InputError(
+                "the command wrote a reply that was not asked for, so answers could belong to other queries",
+                hint="Write one line of results for each query, and log to standard error.",
+            )
     with suppress(BrokenPipeError):
         process.stdin.write(msgspec.json.encode(request) + b"\n")
         process.stdin.flush()
     for line in process.stdout:
-        with suppress(ValueError, RecursionError):
-            reply = msgspec.json.decode(line)
-            if isinstance(reply, list) or (
-                isinstance(reply, dict) and ("results" in reply or reply.keys() - {"query"} == {"error"})
-            ):
-                return reply
-        if line.lstrip().startswith(b'{"results"'):
-            raise Failure("its reply is not one line of JSON")
-        print(printable(redact(line.decode(errors="replace").rstrip())), file=sys.stderr)  # It is a log line.
+        if (reply := _as_reply(line)) is not None:
+            return reply
     raise Failure(f"the process exited with code {process.wait()}")
+
+
+def _has_output(pipe: BufferedReader) -> bool:
+    """Whether a whole line is waiting."""
+    with suppress(AttributeError, OSError):  # Windows cannot tell before Python 3.12.
+        os.set_blocking(pipe.fileno(), False)
+        try:
+            return b"\n" in pipe.peek()
+        finally:
+            os.set_blocking(pipe.fileno(), True)
+    return False
+
+
+def _as_reply(line: bytes) -> Any:
+    """None for a log line, which is passed on."""
+    with suppress(ValueError, RecursionError):
+        reply = msgspec.json.decode(line)
+        if isinstance(reply, list) or (
+            isinstance(reply, dict) and ("results" in reply or reply.keys() - {"query"} == {"error"})
+        ):
+            return reply
+    if line.lstrip().startswith(b'{"results"') or line.strip() in (b"{", b"["):
+        raise Failure("its reply is not one line of JSON")
+    print(printable(redact(line.decode(errors="replace").rstrip())), file=sys.stderr)
+    return None

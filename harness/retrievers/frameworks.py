@@ -9,6 +9,9 @@ from typing import Any
 from harness.errors import InputError
 
 Search = Callable[[str, int], Any]
+_NAMES_FOR_K = ("k", "top_k", "top_n", "_similarity_top_k", "similarity_top_k")
+# Where a wrapper keeps the stage that decides how many results there are.
+_WRAPPED = ("base_compressor", "bound", "runnable", "default", "_vector_retriever")
 
 
 @cache
@@ -44,20 +47,14 @@ def _through_copies(retriever: Any, method: str) -> Search:
 
 def _with_k(retriever: Any, k: int) -> Any:
     """A copy whose last stage returns k results, where it has such a setting. Earlier stages keep theirs."""
-    name = next(
-        (
-            each
-            for each in ("k", "top_k", "top_n", "_similarity_top_k", "similarity_top_k")
-            if type(getattr(retriever, each, None)) is int
-        ),
-        None,
-    )
-    if hasattr(retriever, "base_compressor"):
-        name, value = "base_compressor", _with_k(retriever.base_compressor, k)
+    value: Any = k
+    name = next((each for each in _NAMES_FOR_K if type(getattr(retriever, each, None)) is int), None)
+    if wrapper := next((each for each in _WRAPPED if getattr(retriever, each, None) is not None), None):
+        name, value = wrapper, _with_k(getattr(retriever, wrapper), k)
+    elif stages := getattr(retriever, "transformers", None):
+        name, value = "transformers", [*stages[:-1], _with_k(stages[-1], k)]
     elif isinstance(getattr(retriever, "search_kwargs", None), dict) and not hasattr(retriever, "docstore"):
         name, value = "search_kwargs", retriever.search_kwargs | {"k": k}
-    else:
-        value = k
     if name is None:
         return retriever
     changed = copy.copy(retriever)
@@ -77,7 +74,10 @@ def _warm_up(target: Any) -> None:
 
 
 def _haystack_component(component: Any) -> Search:
-    takes = inspect.signature(component.run).parameters
+    takes = {
+        *inspect.signature(component.run).parameters,
+        *getattr(component.__haystack_input__, "_sockets_dict", ()),
+    }
     if "query" not in takes:
         raise InputError(
             f"{type(component).__name__} takes no query text",

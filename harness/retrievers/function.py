@@ -5,6 +5,7 @@ import inspect
 import sys
 import traceback
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -20,7 +21,7 @@ from harness.retrievers import Retriever, frameworks
 _SHAPE = "Name a function search(query, k) as module:name, such as app.search:search."
 _WRAP = "Wrap it in a function search(query, k) that returns the k best results."
 _NAMES_FOR_QUERY = {"query", "queries", "q", "question", "questions", "text", "texts"}
-_DEFAULT_BATCH, _AT_ONCE_IF_ASYNC = 32, 8
+_DEFAULT_BATCH = 32
 _NAMES_FOR_K = {
     "k",
     "top_k",
@@ -30,6 +31,9 @@ _NAMES_FOR_K = {
     "limit",
     "size",
     "n_results",
+    "n_docs",
+    "count",
+    "max_results",
     "num_results",
     "similarity_top_k",
 }
@@ -37,6 +41,8 @@ _NAMES_FOR_K = {
 
 def load(target: str) -> Any:
     """Import `module:name`, or `path/to/file.py:name`, with the working directory on the path."""
+    if "?" in target:  # What follows could be a key.
+        raise InputError("the retriever is no function", hint="Start a URL with http:// or https://.")
     module, colon, name = target.rpartition(":")
     if not (module and colon and name):
         raise InputError(f"the retriever {brief(target)} names no function", hint=_SHAPE)
@@ -77,7 +83,11 @@ def _import_file(path: Path) -> ModuleType:
 
 
 def adapt(target: Any, name: str, args: Mapping[str, Any], batch_size: int | None) -> Retriever:
-    if frameworks.as_search(target) is None and _is_factory(target, args):
+    if is_made := frameworks.as_search(target) is None and _is_factory(target, args):
+        if inspect.iscoroutinefunction(target):
+            raise InputError(
+                f"{name} is an async factory", hint="Make it a plain function that returns the coroutine."
+            )
         try:
             target, args = target(**args), {}
         except (Exception, SystemExit) as error:
@@ -100,7 +110,17 @@ def adapt(target: Any, name: str, args: Mapping[str, Any], batch_size: int | Non
         raise InputError(
             f"the retriever {brief(name)} is a {type(target).__name__}, not a function", hint=_SHAPE
         )
+    if taken := next((each for each in args if each in _NAMES_FOR_K), None):
+        raise InputError(f"{name} gets its {taken} from k", hint=f"Set or vary k in place of {taken}.")
+    if is_made and _takes_only_a_query(function):  # Its maker has set how many it returns.
+        return Retriever(name, lambda query, _: function(query), batch_size)
     return _from_function(partial(function, **args) if args else function, name, batch_size)
+
+
+def _takes_only_a_query(function: Callable[..., Any]) -> bool:
+    with suppress(ValueError):
+        return list(inspect.signature(function).parameters) in (["query"], ["question"], ["q"], ["text"])
+    return False
 
 
 def _is_factory(target: Any, args: Mapping[str, Any]) -> bool:
@@ -116,12 +136,6 @@ def _is_factory(target: Any, args: Mapping[str, Any]) -> bool:
 
 
 def _from_function(function: Callable[..., Any], name: str, batch_size: int | None) -> Retriever:
-    is_async = any(
-        check(each)
-        for check in (inspect.iscoroutinefunction, inspect.isasyncgenfunction)
-        for each in (function, type(function).__call__)
-    )
-    concurrency = _AT_ONCE_IF_ASYNC if is_async else 1
     try:
         signature = inspect.signature(function)
     except ValueError as error:  # Compiled functions may have none to check.
@@ -146,7 +160,7 @@ def _from_function(function: Callable[..., Any], name: str, batch_size: int | No
             f"{name}({', '.join(signature.parameters)}) cannot be called with a query and k: {error}",
             hint="Name the method of an instance, not of its class." if unbound else _WRAP,
         ) from None
-    return Retriever(name, search, batch_size, concurrency)
+    return Retriever(name, search, batch_size)
 
 
 def _keyword_for_k(signature: inspect.Signature) -> str | None:
@@ -156,9 +170,11 @@ def _keyword_for_k(signature: inspect.Signature) -> str | None:
     named = [each for each in named if each.default is each.empty] or named
     if len(named) == 1:
         return named[0].name
-    if named or (len(after_query) > 1 and after_query[0].default is not after_query[0].empty):
+    second = after_query[0] if after_query else None
+    has_default = second is not None and second.default is not second.empty
+    if named or (second and has_default and (len(after_query) > 1 or type(second.default) is not int)):
         raise TypeError("it is unclear which parameter is k")
-    return None
+    return "k" if second and second.kind == second.VAR_KEYWORD else None
 
 
 def describe_failure(error: BaseException) -> str:

@@ -1,6 +1,5 @@
 """An HTTP endpoint as the retriever."""
 
-import os
 import re
 import threading
 from collections.abc import Callable, Mapping
@@ -15,12 +14,12 @@ from harness.formats.lists import BadResult, follow
 from harness.phrases import brief, some
 from harness.redaction import redact
 from harness.retrievers import TRACEPARENT, Failure, Retriever, function
+from harness.retrievers.secrets import VARIABLE, variable
 from harness.suite.retriever_schema import HttpSettings
 
-_PLACEHOLDER = re.compile(r"\$\{(\w+)\}|\{(query|k|vector)\}")
+_PLACEHOLDER = re.compile(VARIABLE + r"|\{(query|k|vector)\}")
 _LISTS = ("results", "hits.hits", "hits", "result.points", "result", "documents", "matches", "data")
 _LARGEST_REPLY = 64 << 20
-_SHORTEST_SECRET = 6
 
 Fill = Callable[[Mapping[str, Any]], Any]
 
@@ -30,7 +29,6 @@ class _Template:
 
     def __init__(self) -> None:
         self.used: set[str] = set()
-        self.from_environment: set[str] = set()
 
     def compile(self, given: Any, escape: Callable[[str], str] = str) -> Fill:
         if (
@@ -48,21 +46,13 @@ class _Template:
         if not isinstance(given, str):
             return lambda _: given
         found = _PLACEHOLDER.findall(given)
-        settings = {variable: self._variable(variable) for variable, _ in found if variable}
+        settings = {name: variable(name) for name, _ in found if name}
         self.used.update(name for _, name in found)
         if escape is str and given[1:-1] in ("query", "k", "vector") and found:
             return lambda values: values[given[1:-1]]  # Alone, it keeps its type.
         return lambda values: _PLACEHOLDER.sub(
             lambda each: settings[each[1]] if each[1] else escape(str(values[each[2]])), given
         )
-
-    def _variable(self, name: str) -> str:
-        if not (value := os.environ.get(name, "").strip()):
-            raise InputError(
-                f"the environment variable {name} is not set", hint="The suite's retriever needs it."
-            )
-        self.from_environment.add(value)
-        return value
 
 
 def build(settings: HttpSettings) -> Retriever:
@@ -103,19 +93,7 @@ def build(settings: HttpSettings) -> Retriever:
         for client in clients:
             client.close()
 
-    literal = (
-        word
-        for name, value in headers.items()
-        if name.lower() not in _PLAIN_HEADERS
-        for word in value.split()[-1:]
-    )
-    secrets = tuple(each for each in {*template.from_environment, *literal} if len(each) >= _SHORTEST_SECRET)
-    return Retriever(
-        redact(settings.url.partition("?")[0]), search, concurrency=8, secrets=secrets, close=close
-    )
-
-
-_PLAIN_HEADERS = {"accept", "content-type", "user-agent"}
+    return Retriever(redact(settings.url.partition("?")[0]), search, concurrency=8, close=close)
 
 
 def _headers(template: _Template, settings: HttpSettings) -> dict[str, str]:
@@ -177,11 +155,11 @@ def _hits(reply: Any, path: str | None) -> Any:
         # Elasticsearch answers 200 with whatever it had found.
         if reply.get("timed_out") is True or follow(reply, "_shards.failed"):
             raise Failure("the reply is partial: it timed out, or some shards failed", is_transient=True)
+        if error := reply.get("error") or reply.get("errors"):
+            raise Failure(f"the reply is an error: {error}")
         for each in [path] if path else _LISTS:
             if isinstance(hits := follow(reply, each), list):
                 return hits
-        if error := reply.get("error"):
-            raise Failure(f"the reply is an error: {error}")
         raise BadResult(
             f"the reply has no list at {path or 'results'}, only {some(reply, 8) or 'nothing'}",
             "Set hits to its dotted path.",

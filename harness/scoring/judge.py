@@ -71,9 +71,13 @@ def judge_batch(batch: Batch, q: pl.Series, labels: Labels, depth: int | None) -
         for name in ("id", "doc_id")
         if name in results.columns
     ]
+    notices = list(batch.notices)
     if labels.has_quotes:
-        quoted = match_quotes(batch, q, labels).lazy()
-        matches.append(results.lazy().select("entry", "rank", *ties).join(quoted, on=["entry", "rank"]))
+        quoted, doubts = match_quotes(batch, q, labels)
+        notices += doubts
+        matches.append(
+            results.lazy().select("entry", "rank", *ties).join(quoted.lazy(), on=["entry", "rank"])
+        )
     found = (pl.concat(matches).unique() if len(matches) > 1 else matches[0]).collect().sort("entry", "rank")
     slots = results.drop(ties)
     if depth is not None and (batch.queries["returned"] > depth).any():
@@ -83,7 +87,7 @@ def judge_batch(batch: Batch, q: pl.Series, labels: Labels, depth: int | None) -
         return rows.drop("entry").with_columns(q=q.gather(rows["entry"]))
 
     slots = by_query(slots).drop_nulls("q") if q.has_nulls() else by_query(slots)
-    return Judged(_detached(batch.queries).with_columns(q=q), by_query(found), slots, list(batch.notices))
+    return Judged(_detached(batch.queries).with_columns(q=q), by_query(found), slots, notices)
 
 
 def _detached(rows: pl.DataFrame) -> pl.DataFrame:

@@ -116,8 +116,9 @@ def repeats(scores: Scores, credit: Credit, noun: str) -> Iterator[Notice]:
         (pl.col("rank") <= pl.col("k")).fill_null(True)
     )
     if again.height:
+        what = "passage" if scores.labels.has_quotes else "document"
         message = (
-            f"A relevant document comes back twice in {count(again['q'].n_unique(), noun)}; it earns once."
+            f"A relevant {what} comes back twice in {count(again['q'].n_unique(), noun)}; it earns once."
         )
         yield Notice("repeated-results", message)
 

@@ -47,7 +47,11 @@ def score_traffic(traffic: Traffic, labels: Labels, settings: Settings) -> Score
     each = EachRequest(traffic.name, scorable, labels.take(scorable["q"]), settings)
     run = Run(traffic.name, (lambda: [lambda: each.batch],), other_fields=traffic.other_fields)
     answered = scorable["q"].filter(scorable["status"] == "ok").n_unique()
-    about_ids = [*check_result_ids(run, labels, each.judged, answered), *_foreign_ids(each, labels)]
+    about_ids = [
+        *check_result_ids(run, labels, each.judged, answered),
+        *_foreign_ids(each, labels),
+        *each.judged.notices,
+    ]
     return _by_query(
         traffic, requests, each, each.scores, labels, [*about_ids, *matching.review_matches(requests, labels)]
     )

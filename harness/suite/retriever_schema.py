@@ -57,7 +57,7 @@ class HttpSettings(Outside):
 
 class CommandSettings(Outside):
     type: Literal["command"]
-    command: Name | Annotated[list[str], Field(min_length=1)]
+    command: Name | Annotated[list[str | int | float], Field(min_length=1)]
 
 
 class Chunked(Paced):

@@ -16,7 +16,7 @@ from harness.formats.labels import read_labels
 from harness.formats.source import Source, missing_file
 from harness.labels import Labels
 from harness.suite import content
-from harness.suite.offsets import without_stale_offsets
+from harness.suite.quote_check import fit_to_corpus
 from harness.suite.schema import SuiteFile
 from harness.suite.yaml_file import read_yaml
 
@@ -102,8 +102,7 @@ class Suite:
 
     def fitted(self, labels: Labels) -> Labels:
         """The labels as they apply to today's corpus."""
-        has_offsets = labels.has_quotes and labels.rows["start"].count()
-        return without_stale_offsets(labels, self.corpus) if has_offsets and self.has_corpus else labels
+        return fit_to_corpus(labels, self.corpus) if labels.has_quotes and self.has_corpus else labels
 
     @cached_property
     def corpus(self) -> pl.DataFrame:

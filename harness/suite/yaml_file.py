@@ -16,6 +16,8 @@ from harness.redaction import redact
 from harness.suite.retriever_schema import PACE
 
 Model = TypeVar("Model", bound=BaseModel)
+# Their values could be secrets.
+_PRIVATE = {"headers", "command", "args", "body", "params", "url"}
 _SCALARS = {
     "null": "~|null|Null|NULL|",
     "bool": "true|True|TRUE|false|False|FALSE",
@@ -73,6 +75,8 @@ def read_yaml(source: Source, model: type[Model]) -> Model:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         near = "".join(text.splitlines()[line : line + 1]).strip()
+        if any(f"{key}:" in text for key in _PRIVATE):
+            near = near.partition(":")[0]
         problem = ", ".join(filter(None, [error.context, error.problem]))
         raise source.origin.error(
             f"{problem}, at {brief(redact(near)) if near else 'the end'}",
@@ -118,6 +122,8 @@ def _explain(fault: ErrorDetails, node: yaml.Node, model: type[BaseModel], origi
     hint = fault["msg"].removeprefix("Value error, ").replace("Input should", "It should")
     if fault["type"] == "string_type" and not isinstance(fault["input"], list | dict | None):
         hint += "; put it in quotes"
+    if keys[:1] == ["retriever"] and not _PRIVATE.isdisjoint(keys):
+        return origin.error(f"{name} is not right", line, hint=f"{hint}.")
     if keys == ["retriever"] and isinstance(fault["input"], dict):  # It could hold a password.
         return origin.error(
             f"the retriever of type {brief(fault['input'].get('type'))} is not right", line, hint=f"{hint}."
