@@ -49,9 +49,9 @@ def traces(
     results.begin(annotated=annotated)
     reporting.check(against.files(exports), unlabelled)
 
+    from harness.formats.sheets import write_table
     from harness.inventory import Inventory
     from harness.report import reports
-    from harness.report.csv_report import write_table
 
     inventory = Inventory(
         results.read_traces(against.opened_suite, annotated=annotated), against.read_labels()

@@ -9,10 +9,10 @@ from xml.etree import ElementTree
 import polars as pl
 
 from harness.comparison import Change, Comparison, review
+from harness.formats.sheets import spreadsheet_safe
 from harness.gating.verdict import Verdict
 from harness.phrases import printable
 from harness.report import comparison_page
-from harness.report.csv_report import spreadsheet_safe
 from harness.report.json_report import SCHEMA
 from harness.report.terminal import Screen
 from harness.report.traffic_data import totals

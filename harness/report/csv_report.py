@@ -1,10 +1,8 @@
 """The CSV report: a row for each metric and tag, or a row for each query."""
 
-from pathlib import Path
-
 import polars as pl
 
-from harness.formats.output import write_whole
+from harness.formats.sheets import spreadsheet_safe
 from harness.report import rows
 from harness.scoring.scores import Scores, Slice
 
@@ -20,22 +18,6 @@ _COLUMNS = {
 
 def render(scores: Scores, *, per_query: bool = False) -> str:
     return spreadsheet_safe(rows.per_query(scores) if per_query else _summary(scores)).write_csv()
-
-
-def write_table(path: Path, rows: pl.DataFrame) -> None:
-    """As CSV or JSON Lines, by its suffix. The mark tells a spreadsheet that it is UTF-8."""
-    text = (
-        spreadsheet_safe(rows).write_csv(include_bom=True)
-        if path.suffix.lower() == ".csv"
-        else rows.write_ndjson()
-    )
-    write_whole(path, text.encode())
-
-
-def spreadsheet_safe(table: pl.DataFrame) -> pl.DataFrame:
-    joined = pl.col(pl.List(pl.String), pl.List(pl.Null)).cast(pl.List(pl.String)).list.join("; ")
-    table = table.with_columns(joined.replace("", None))
-    return table.with_columns(_as_text(name) for name, dtype in table.schema.items() if dtype == pl.String)
 
 
 def _summary(scores: Scores) -> pl.DataFrame:
@@ -62,10 +44,3 @@ def _summary(scores: Scores) -> pl.DataFrame:
         for key, mean in group.metrics.items()
     ]
     return pl.concat([pl.DataFrame(summary, _COLUMNS, orient="row"), pl.DataFrame(groups, _COLUMNS)])
-
-
-def _as_text(name: str) -> pl.Expr:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    cell = pl.col(name)
-    formula = cell.str.contains(r"^[=+\-@\t\r]") & ~cell.str.contains(r"^-[0-9]+$")
-    return pl.when(formula).then("'" + cell).otherwise(cell).alias(name)

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 from harness.errors import Notice
+from harness.formats.sheets import spreadsheet_safe
 from harness.report import (
     csv_report,
     json_report,
@@ -85,7 +86,7 @@ def of_inventory(inventory: "Inventory") -> Report:
 
     return Report(
         lambda _: traffic_page.of_inventory(inventory),
-        {"json": json, "csv": lambda: csv_report.spreadsheet_safe(inventory.listing()).write_csv()},
+        {"json": json, "csv": lambda: spreadsheet_safe(inventory.listing()).write_csv()},
         inventory.notices,
     )
 

@@ -1,0 +1,1 @@
+"""Making, growing and checking labels."""
