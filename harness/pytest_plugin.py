@@ -13,6 +13,7 @@ import pytest
 
 from harness import api
 from harness.errors import InputError
+from harness.gating.rules import applicable
 from harness.gating.terms import settle_terms
 from harness.gating.verdict import Verdict
 from harness.jobs import gating
@@ -65,7 +66,9 @@ class SuiteTests(pytest.File):
 
     def collect(self) -> Iterator["RuleTest"]:
         try:
-            names = [rule.name for rule in settle_terms(Suite.read(self.path), self._base_ref).rules]
+            terms = settle_terms(Suite.read(self.path), self._base_ref)
+            rules = applicable(terms.rules, terms.baseline.is_traffic, candidate_is_traffic=False)
+            names = [rule.name for rule in rules]
         except InputError:
             names = ["valid"]  # It will fail with the reason, and leave other tests to run.
         for name in names:

@@ -109,13 +109,17 @@ def check_rules(rules: list[Rule], pair: Pair) -> list[Outcome]:
     drops = _drops(rules, pair)
     corrected = holm([change.p_fall for _, change in drops])
     adjusted = {rule: p for (rule, _), p in zip(drops, corrected, strict=True)}
-    has_traffic = bool(pair.candidate.traffic)
+    in_force = applicable(rules, bool(pair.baseline.traffic), bool(pair.candidate.traffic))
+    return [_check(rule, pair, adjusted.get(rule)) for rule in in_force]
+
+
+def applicable(rules: list[Rule], baseline_is_traffic: bool, candidate_is_traffic: bool) -> list[Rule]:
     applies = {
-        "max_errors": not has_traffic,
-        "min_paired": pair.has_traffic,
-        "max_unscorable_rise": has_traffic,
+        "max_errors": not candidate_is_traffic,
+        "min_paired": baseline_is_traffic or candidate_is_traffic,
+        "max_unscorable_rise": candidate_is_traffic,
     }
-    return [_check(rule, pair, adjusted.get(rule)) for rule in rules if applies.get(rule.kind, True)]
+    return [rule for rule in rules if applies.get(rule.kind, True)]
 
 
 def _check(rule: Rule, pair: Pair, p: float | None) -> Outcome:
