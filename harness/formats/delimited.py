@@ -3,15 +3,17 @@
 import csv
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from io import StringIO
 
 import polars as pl
 
+from harness.errors import Origin
+from harness.formats.guards import restore
 from harness.formats.source import Source
-from harness.formats.table import LINE, QUERY_ID, QUERY_TEXT, Table, is_named, numbered, trim
+from harness.formats.table import LINE, QUERY_ID, QUERY_TEXT, Table, is_id_name, is_named, numbered, trim
 from harness.phrases import brief, count
 
 SEPARATORS = ",\t;|"
@@ -47,31 +49,77 @@ def find_header(source: Source, key_names: Iterable[str]) -> Header | None:
     return alone
 
 
-def read_delimited(source: Source, header: Header) -> Table:
-    data = source.read()
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    data = b"".join(data.split(b"\n", header.line)[header.line :])
-    if not data.isascii():
-        data = data.replace(b"\n" + BOM_UTF8, b"\n").removeprefix(BOM_UTF8)  # Joined files keep theirs.
+def header_place(rows: Sequence[Sequence[str | None]], key_names: Iterable[str]) -> int | None:
+    """As `find_header`, for rows that are already split: the number of the header's row."""
+    named = [
+        (len(set(filter(None, cells))) == 1, number)
+        for number, cells in enumerate(rows, 1)
+        if any(cell and is_named(cell, key_names) for cell in cells)
+    ]
+    return min(named)[1] if named else None
+
+
+def column_names(header: Header, origin: Origin) -> list[str]:
     names = [name or f"column {number}" for number, name in enumerate(header.names, 1)]
     if repeated := next((name for name in names if names.count(name) > 1), None):
-        raise source.origin.error(
+        raise origin.error(
             f"two columns are named {brief(repeated)}", header.line, hint="Rename or remove one of them."
         )
+    return names
+
+
+def _plain_line_ends(data: bytes, header: Header) -> bytes:
+    """LF throughout. But where the first line ends in LF, a CR in a quoted cell is part of its text."""
+    if b"\r" not in data:
+        return data
+    if b'"' in data and b"\r" not in data[: data.find(b"\n")]:
+        return re.sub(rb"(%s)|\r\n?" % _quoted_cell(header), lambda found: found[1] or b"\n", data)
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def _quoted_cell(header: Header) -> bytes:
+    edge = rb"[^\r\n" + re.escape(header.separator).encode() + b"]"
+    return rb'(?<!%s)"[^"]*+(?:""[^"]*+)*+"(?!%s)' % (edge, edge)
+
+
+def read_delimited(source: Source, header: Header) -> Table:
+    data = _plain_line_ends(source.read(), header)
+    data = b"".join(data.split(b"\n", header.line)[header.line :])
+    if not data.isascii() and BOM_UTF8 in data:  # Joined files keep theirs.
+        data = re.sub(rb"(?m)(%s)|^%s" % (_quoted_cell(header), BOM_UTF8), rb"\1", data)
+    names = column_names(header, source.origin)
     rows = None if header.separator == " " else _parse_regular(data, names, header, source)
     if rows is None:
         rows = _parse_irregular(source.decode(data, header.line + 1), names, header, source)
     if header.separator == "\t" and b'"' in data and _swallowed_rows(rows, data, names):
         rows = _parse_irregular(source.decode(data), names, header, source, quotes=False)
-    table = Table(_without_filler(rows, header), source.origin)
+    return as_table(rows, header, source.origin)
+
+
+def as_table(rows: pl.DataFrame, header: Header, origin: Origin) -> Table:
+    """The rows below a header, without what is only there for people and spreadsheets."""
+    table = Table(_without_filler(rows, header), origin)
+    names = table.columns
     if is_named(names[0], QUERY_ID) and not (hashed := table.rows[names[0]].str.starts_with("#")).all():
         table.refuse(
             hashed,
             lambda row: f"{brief(row[names[0]])} could be an id or a row that is commented out",
             "Start a comment with '# ', or rename the query.",
         )
-    return table
+    for name in filter(is_id_name, names):
+        _refuse_rounded(table, name)
+    return Table(restore(table.rows), origin)
+
+
+def _refuse_rounded(table: Table, name: str) -> None:
+    if table.rows[name].str.contains("E+", literal=True).any():
+        table.refuse(
+            table.rows[name].str.contains(r"^-?[0-9][.,][0-9]+E\+[1-9][0-9]$"),
+            lambda row: (
+                f"{name} is {brief(row[name])}: a spreadsheet took the id for a number and rounded it"
+            ),
+            "Format the column as text, and enter the ids again.",
+        )
 
 
 def _swallowed_rows(rows: pl.DataFrame, data: bytes, names: list[str]) -> bool:
@@ -85,9 +133,7 @@ def _swallowed_rows(rows: pl.DataFrame, data: bytes, names: list[str]) -> bool:
 def _parse_regular(data: bytes, names: list[str], header: Header, source: Source) -> pl.DataFrame | None:
     """Polars is fast, but only right where quotes follow RFC 4180, and it cannot name a bad line."""
     quoted = b'"' in data
-    edge = rb"[^\n" + re.escape(header.separator).encode() + b"]"
-    field = rb'(?<!%s)"[^"]*+(?:""[^"]*+)*+"(?!%s)' % (edge, edge)
-    if quoted and not re.fullmatch(rb'(?:[^"]*+%s)*+[^"]*+' % field, data):
+    if quoted and not re.fullmatch(rb'(?:[^"]*+%s)*+[^"]*+' % _quoted_cell(header), data):
         return None
     with suppress(pl.exceptions.PolarsError):
         rows = pl.read_csv(

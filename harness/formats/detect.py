@@ -9,17 +9,18 @@ from typing import Any
 import polars as pl
 
 from harness.errors import Origin
-from harness.formats import delimited, frames, records
+from harness.formats import delimited, frames, records, workbooks
 from harness.formats.cells import column_of
 from harness.formats.records import Records
 from harness.formats.source import Source
 from harness.formats.table import Table, is_named, numbered
 from harness.phrases import brief, some
 
-FORMATS = "TREC, CSV, TSV, JSON, JSON Lines or Parquet"
+FORMATS = "TREC, CSV, TSV, xlsx, JSON, JSON Lines or Parquet"
 _WRAPPERS = {"results", "labels", "queries", "data"}
+# A zip archive, as .xlsx and .ods are, and the older .xls.
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_FORMATS = {
-    b"PK\x03\x04": "a zip archive or a spreadsheet",
     b"\xfd7zXZ": "compressed with xz",
     b"BZh91AY": "compressed with bzip2",
 }
@@ -56,6 +57,8 @@ def _load_file(source: Source, key_names: Sequence[str]) -> Content:
         raise source.origin.error("it is empty", hint="Check the step that writes it.")
     if start.startswith(b"PAR1"):
         return frames.read_parquet(source)
+    if start.startswith(WORKBOOKS):
+        return workbooks.read_workbook(source, key_names)
     for magic, what in _OTHER_FORMATS.items():
         if start.startswith(magic):
             raise source.origin.error(f"this is {what}", hint=f"Give it as {FORMATS}, plain, gzip or zstd.")

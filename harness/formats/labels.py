@@ -88,6 +88,7 @@ def _label_rows(given: object) -> tuple[Table, list[Notice]]:
     rows = rows.with_columns(*quoting, doc_id=table.ids(name if cells is None else None))
     grades, notices = read_grades(Table(table.rows.drop(name or []), table.origin), rows)
     rows = rows.with_columns(grade=grades)
+    notices += table.notices
     notices += [] if quoting else quote_columns.unused_passages(table)
     if grades.is_nan().any():  # R's row for an unanswerable query: NA for both id and grade.
         rows = rows.with_columns(

@@ -58,9 +58,11 @@ def write_whole(path: Path, data: bytes) -> None:
 
 def check_new_table(path: Path) -> None:
     """For a file that people go on to edit."""
-    if path.suffix.lower() not in {".csv", ".jsonl"}:
+    if path.suffix.lower() not in {".csv", ".xlsx", ".jsonl"}:
         raise InputError(
-            "it is written as CSV or JSON Lines", place=str(path), hint="End the name in .csv or .jsonl."
+            "it is written as CSV, xlsx or JSON Lines",
+            place=str(path),
+            hint="End the name in .csv, .xlsx or .jsonl.",
         )
     if path.exists():
         raise InputError(

@@ -21,11 +21,9 @@ def read_quotes(table: Table) -> list[pl.Series]:
         "Give one quote a row.",
     )
     if name and table.rows[name].dtype == pl.String:
-        # Untrimmed, as offsets count its spaces; but without the mark that keeps it from being a formula.
+        # Untrimmed, as offsets count its spaces.
         visible = table.rows[name].str.contains(r"[^\s\u00ad\u200b-\u200d\u2060\ufeff]")
-        quotes = pl.select(
-            pl.when(visible).then(table.rows[name].str.replace(r"^'([=+\-@\t\r])", "$1"))
-        ).to_series()
+        quotes = pl.select(pl.when(visible).then(table.rows[name])).to_series()
     start, end = read_offsets(table)
     if quotes.count() + start.count() == 0:
         return []

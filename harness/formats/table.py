@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from harness.errors import Origin
+from harness.errors import Notice, Origin
 from harness.formats.cells import parse_container
 from harness.phrases import brief, some
 
@@ -40,12 +40,17 @@ def is_named(name: str, names: Iterable[str]) -> bool:
     return simplify(name) in map(simplify, names)
 
 
+def is_id_name(name: str) -> bool:
+    return is_named(name, (*QUERY_ID, *DOC_ID, *CHUNK_ID))
+
+
 @dataclass(frozen=True)
 class Table:
     rows: pl.DataFrame
     origin: Origin
     # True where the format rules out blank cells and white space around them.
     trimmed: bool = False
+    notices: tuple[Notice, ...] = ()
 
     @property
     def columns(self) -> list[str]:
