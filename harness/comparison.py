@@ -64,6 +64,8 @@ class Pair:
     baseline: Scores
     candidate: Scores
     asked: Sequence[Measure]
+    # Warnings about the two together.
+    notices: Sequence[Notice] = ()
     _changes: dict[tuple[str, str | None], Change] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -162,6 +164,12 @@ class Pair:
     @property
     def judged(self) -> Change:
         return self.change(_companion("judged", self.asked))
+
+    @property
+    def depth(self) -> int | None:
+        """How far down `judged` looks, if that is a fixed number and not each query's k."""
+        cutoff = _companion("judged", self.asked).cutoff
+        return cutoff if isinstance(cutoff, int) else None
 
     @cached_property
     def hits(self) -> tuple[Values, Values]:
@@ -266,3 +274,6 @@ def review(pairs: Sequence[Pair]) -> Iterator[Notice]:
                 yield Notice(notice.code, f"{run.name}: {notice.message}")
             elif run is runs[0]:
                 yield notice
+    for pair in pairs:
+        name = f"{pair.candidate.name}: " * (len(pairs) > 1)
+        yield from (Notice(notice.code, name + notice.message) for notice in pair.notices)

@@ -9,6 +9,7 @@ import polars as pl
 
 from harness.comparison import DEFAULT_FALL, Change, Pair
 from harness.errors import InputError, Notice
+from harness.labelling.doubt import CODE, NEXT_STEP, Doubt, Favour
 from harness.phrases import brief, count, did_you_mean, some
 from harness.scoring.measures import Measure, parse_measures
 from harness.significance import ALPHA, holm
@@ -232,3 +233,17 @@ def review(rules: list[Rule], pair: Pair, accept: str) -> Iterator[Notice]:
             f"{', '.join(dict.fromkeys(risen))} rose by more than max_drop, and a later change could "
             f"give that back unseen. Keep the gain with: {accept}",
         )
+
+
+def review_unjudged(outcomes: list[Outcome], doubt: Doubt) -> Iterator[Notice]:
+    status = worst(each.status for each in outcomes)
+    favours: list[Favour] = ["candidate", "all"] if status in {"fail", "inconclusive"} else []
+    favours += ["baseline"] if status in {"pass", "inconclusive"} else []
+    for words, pair in doubt.suppose(favours):
+        supposed = worst(each.status for each in check_rules([each.rule for each in outcomes], pair))
+        if supposed not in {status, "invalid"}:
+            yield Notice(
+                CODE,
+                f"Unjudged results could change the verdict: if {words}, it would be {supposed}. {NEXT_STEP}",
+            )
+            return

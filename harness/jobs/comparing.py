@@ -9,6 +9,8 @@ from harness.comparison import Comparison, Pair, compare, with_companions
 from harness.errors import InputError
 from harness.jobs.reading import Results
 from harness.jobs.scoring import Scorer
+from harness.labelling import doubt
+from harness.labels import Labels
 from harness.phrases import brief, count
 from harness.runs import Run
 from harness.scoring.scores import Scores
@@ -52,7 +54,18 @@ def compare_runs(
     baseline, *candidates = (
         replace(_at_own_k(run, scorer, k), name=name) for (name, run), k in zip(runs, own_ks, strict=True)
     )
-    return compare([Pair.of(baseline, candidate, scorer.settings.measures) for candidate in candidates], fall)
+
+    def paired(number: int, candidate: Scores) -> Pair:
+        def rescore(labels: Labels) -> Pair:
+            before, after = (
+                _at_own_k(runs[n][1], replace(scorer, labels=labels), own_ks[n]) for n in (0, number)
+            )
+            return Pair.of(before, after, pair.asked)
+
+        pair = Pair.of(baseline, candidate, scorer.settings.measures)
+        return replace(pair, notices=doubt.in_comparison(pair, rescore))
+
+    return compare([paired(*each) for each in enumerate(candidates, 1)], fall)
 
 
 def _groups(name: str, run: Run | Traffic) -> list[tuple[str, Run | Traffic]]:

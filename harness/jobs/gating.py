@@ -20,6 +20,7 @@ from harness.jobs.options import Options
 from harness.jobs.reading import files_of
 from harness.jobs.replaying import Candidate
 from harness.jobs.scoring import Scorer, for_suite
+from harness.labelling.doubt import Doubt
 from harness.labels import Labels
 from harness.runs import Run
 from harness.scoring.measures import DEFAULT, Measure, parse_measures
@@ -101,12 +102,24 @@ def _decide(
     if not pair.has_traffic:
         validity.check_answered(suite, before.with_status("missing")["query_id"])
     tests = max(1, sum(rule.kind == "max_drop" for rule in in_force))
+
+    def rescore(labels: Labels) -> Pair:
+        supposed = replace(scorer, labels=labels)
+        return Pair.of(supposed.score(baseline.as_run()), supposed.score(run), asked)
+
+    outcomes = check_rules(in_force, pair)
+    notices = [
+        *terms.notices,
+        *rules.review_unjudged(outcomes, Doubt(pair, rescore)),
+        *rules.review(in_force, pair, verdict.accept_command),
+        *news(after),
+    ]
     return replace(
         verdict,
-        outcomes=check_rules(in_force, pair),
+        outcomes=outcomes,
         comparison=compare([pair], tests=tests)[0],
         is_behind=terms.is_behind,
-        notices=[*terms.notices, *rules.review(in_force, pair, verdict.accept_command), *news(after)],
+        notices=notices,
         acceptance=Acceptance(baseline.header.reason, _against(terms.replaced, scorer, after))
         if terms.replaced
         else None,
