@@ -124,8 +124,12 @@ def test_a_subprocess_that_hangs_dies_and_chatters(write, suite, concurrency, ca
     assert "starting up" in capfd.readouterr().err
 
 
-def test_a_second_reply_is_not_taken_for_the_next(write, suite):
-    code = "import sys\nfor line in sys.stdin: print('[1]\\n[2]', flush=True)"
+@pytest.mark.parametrize("pause", [0, 0.05])
+def test_a_second_reply_is_not_taken_for_the_next(write, suite, pause):
+    code = (
+        "import sys, time\nfor line in sys.stdin:\n"
+        f"    for reply in '[1]', '[2]': print(reply, flush=True); time.sleep({pause})"
+    )
     with pytest.raises(harness.InputError, match="not asked for"):
         harness.run_suite(
             suite(f"{{command: [{json.dumps(sys.executable)}, {write('twice.py', code)}, 80]}}")

@@ -6,7 +6,6 @@ import shlex
 import subprocess
 import sys
 from contextlib import suppress
-from io import BufferedReader
 from pathlib import Path
 from threading import Thread
 from typing import Any
@@ -86,13 +85,17 @@ class _Pool:
             with suppress(OSError):
                 if process.stdin and process in self._idle:
                     process.stdin.close()
+        last_words = []
         for process in self._all:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(2 if process in self._idle else 0)
             process.kill()
             process.wait()
+            last_words += [_waiting(process)] if process in self._idle else []
             # This waits for any thread that still reads, and a child of the process may keep it reading.
             Thread(target=_close_pipes, args=[process], daemon=True).start()
+        # A spare reply that always came just after the next query shows only now.
+        _refuse_unasked(b"\n".join(last_words))
 
 
 def _close_pipes(process: Process) -> None:
@@ -101,13 +104,8 @@ def _close_pipes(process: Process) -> None:
 
 
 def _exchange(process: Process, request: dict[str, Any]) -> Any:
-    assert process.stdin and isinstance(process.stdout, BufferedReader)
-    while _has_output(process.stdout):
-        if _as_reply(process.stdout.readline()) is not None:
-            raise InputError(
-                "the command wrote a reply that was not asked for, so answers could belong to other queries",
-                hint="Write one line of results for each query, and log to standard error.",
-            )
+    assert process.stdin and process.stdout
+    _refuse_unasked(_waiting(process))
     with suppress(BrokenPipeError):
         process.stdin.write(msgspec.json.encode(request) + b"\n")
         process.stdin.flush()
@@ -117,15 +115,27 @@ def _exchange(process: Process, request: dict[str, Any]) -> Any:
     raise Failure(f"the process exited with code {process.wait()}")
 
 
-def _has_output(pipe: BufferedReader) -> bool:
-    """Whether a whole line is waiting."""
+def _waiting(process: Process) -> bytes:
+    """What it has written since its last reply."""
+    assert process.stdout
     with suppress(AttributeError, OSError):  # Windows cannot tell before Python 3.12.
-        os.set_blocking(pipe.fileno(), False)
+        os.set_blocking(process.stdout.fileno(), False)
         try:
-            return b"\n" in pipe.peek()
+            return process.stdout.read() or b""
         finally:
-            os.set_blocking(pipe.fileno(), True)
-    return False
+            os.set_blocking(process.stdout.fileno(), True)
+    return b""
+
+
+def _refuse_unasked(output: bytes) -> None:
+    for line in filter(bytes.strip, output.splitlines()):
+        with suppress(Failure):
+            if _as_reply(line) is None:
+                continue
+        raise InputError(
+            "the command wrote a reply that was not asked for, so answers could belong to other queries",
+            hint="Write one line of results for each query, and log to standard error.",
+        )
 
 
 def _as_reply(line: bytes) -> Any:
