@@ -1,6 +1,6 @@
 """Reads labels of any format as `Labels`."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from itertools import chain, repeat
 from typing import Any
 
@@ -26,15 +26,20 @@ _SHAPES = 'Labels look like {"q1": ["a", "b"]} or {"q1": {"a": 2, "b": 0}}. An i
 _NONE = "\0nothing relevant"
 
 
-def read_labels(given: object, queries: object = None) -> Labels:
-    """`queries` adds text and tags. A BEIR folder brings its own."""
+def read_labels(
+    given: object, queries: object = None, *, inspect: Callable[[list[Table]], list[Table]] = list
+) -> Labels:
+    """`queries` adds text and tags. A BEIR folder brings its own.
+
+    `inspect` gets the rows of both with their lines, before a conflict is refused, and returns those to use.
+    """
     folder = beir.as_folder(given)
     table, notices = _label_rows(beir.qrels(folder) if folder else given)
     tables = [table]
     own_queries = beir.part(folder, "queries.jsonl") if folder and queries is None else None
     if queries is not None or own_queries:
         tables.append(read_queries(own_queries or queries))
-    table, *listed = tables = fill_ids(tables)
+    table, *listed = tables = inspect(fill_ids(tables))
     if table.rows.is_empty():
         raise table.origin.error("it holds no labels", hint="Add a row for each query and relevant document.")
 
