@@ -14,6 +14,10 @@ from harness.quotes import plain
 _WORTH_SEARCHING = 20_000_000
 
 
+def offsets_fit(quote: str, document: str, start: int, end: int | None) -> bool:
+    return plain(document[start:end]) == plain(quote)
+
+
 def fit_to_corpus(labels: Labels, corpus: pl.DataFrame) -> Labels:
     """Notes which quotes are unique, drops offsets that no longer fit, and warns of quotes that are gone."""
     documents = corpus.filter(pl.col("id") == pl.col("doc_id"))  # A quote could straddle two chunk rows.
@@ -42,7 +46,7 @@ def fit_to_corpus(labels: Labels, corpus: pl.DataFrame) -> Labels:
             if (
                 quote.doc_id
                 and quote.start is not None
-                and plain(texts[quote.doc_id][quote.start : quote.end]) != words
+                and not offsets_fit(quote.text, texts[quote.doc_id], quote.start, quote.end)
             ):
                 stale.append(row)
     notices = list(labels.notices)

@@ -1,0 +1,1 @@
+"""What `harness check` looks for in queries and labels."""
