@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from spans import export, retriever
 
 import harness
 
@@ -94,3 +95,12 @@ def test_it_looks_as_deep_as_the_metric(write, cli):
     write("new.jsonl", run(lambda n: [*known[1:], "x", "y"]))
     result = cli("compare", "old.jsonl", "new.jsonl", "--labels", "l.csv", "-m", "P@30", "--format", "json")
     assert "the 40 unjudged results" in doubts(result.report)[0]
+
+
+def test_every_request_of_a_query_is_looked_at(write, cli):
+    write("l.csv", labels(("a", 1), ("b", 0)).replace("query_id", "query"))
+    write("old.jsonl", export(*(retriever(f"q{n}", "ab") for n in QUERIES)))
+    write("new.jsonl", export(*(retriever(f"q{n}", ids) for n in QUERIES for ids in ("ab", "xy", "zb"))))
+    result = cli("compare", "old.jsonl", "new.jsonl", "--labels", "l.csv", "--k", 2, "--format", "json")
+    assert "the 60 unjudged results" in doubts(result.report)[0]
+    assert "it would be +0.1667" in doubts(result.report)[0]

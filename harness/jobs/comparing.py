@@ -9,7 +9,7 @@ from harness.comparison import Comparison, Pair, compare, with_companions
 from harness.errors import InputError
 from harness.jobs.reading import Results
 from harness.jobs.scoring import Scorer
-from harness.labelling import doubt
+from harness.labelling.doubt import Doubt, in_comparison
 from harness.labels import Labels
 from harness.phrases import brief, count
 from harness.runs import Run
@@ -63,7 +63,7 @@ def compare_runs(
             return Pair.of(before, after, pair.asked)
 
         pair = Pair.of(baseline, candidate, scorer.settings.measures)
-        return replace(pair, notices=doubt.in_comparison(pair, rescore))
+        return replace(pair, notices=in_comparison(Doubt(pair, (runs[0][1], runs[number][1]), rescore)))
 
     return compare([paired(*each) for each in enumerate(candidates, 1)], fall)
 

@@ -110,7 +110,7 @@ def _decide(
     outcomes = check_rules(in_force, pair)
     notices = [
         *terms.notices,
-        *rules.review_unjudged(outcomes, Doubt(pair, rescore)),
+        *rules.review_unjudged(outcomes, Doubt(pair, (baseline.as_run(), run), rescore)),
         *rules.review(in_force, pair, verdict.accept_command),
         *news(after),
     ]

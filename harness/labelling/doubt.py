@@ -13,20 +13,21 @@ import numpy as np
 import polars as pl
 
 from harness.comparison import Pair
-from harness.errors import Notice, Origin
+from harness.errors import Notice
+from harness.labelling.unjudged import top_results
 from harness.labels import Labels
 from harness.phrases import count
-from harness.runs import Batch
-from harness.scoring.judge import judge_batch
-from harness.scoring.scores import Scores
+from harness.runs import Run
 from harness.significance import ALPHA
 from harness.stats import TOLERANCE
+from harness.traffic import Traffic
 
 CODE = "unjudged-could-decide"
 NEXT_STEP = "List them for labelling with harness labels pool."
 # Whose unjudged results are taken for relevant: those that one side ranks higher, or all the candidate's.
 Favour = Literal["baseline", "candidate", "all"]
 Rescore = Callable[[Labels], Pair]
+_K = pl.col("k").max()
 _FAVOURED = {
     "baseline": "that the baseline ranks higher",
     "candidate": "that the candidate ranks higher",
@@ -37,6 +38,7 @@ _FAVOURED = {
 @dataclass(frozen=True)
 class Doubt:
     pair: Pair
+    runs: tuple[Run | Traffic, Run | Traffic]
     rescore: Rescore
 
     def suppose(self, favours: Sequence[Favour]) -> Iterator[tuple[str, Pair]]:
@@ -59,25 +61,33 @@ class Doubt:
 
     @cached_property
     def _unjudged(self) -> pl.DataFrame:
-        sides, labels = (self.pair.baseline, self.pair.candidate), self.pair.candidate.labels
+        """For the queries that count, each result with no label, at its first rank `before` and `after`."""
+        scores = self.pair.candidate
+        labels, sides = scores.labels, (self.pair.baseline, scores)
+        tops = [
+            top_results(run, labels, self.pair.depth or side.rows.select(_K).item() or side.shown, None).slots
+            for run, side in zip(self.runs, sides, strict=True)
+        ]
         # Labels of whole documents would gain whole documents.
         labelled = labels.rows["doc_id"].filter(~labels.is_quote).implode()
-        by_document = any(
-            "doc_id" in side.slots and side.slots["doc_id"].is_in(labelled).any() for side in sides
-        )
+        by_document = any(top["doc_id"].is_in(labelled).any() for top in tops)
         before, after = (
-            _unjudged(side, self.pair.depth, by_document).rename({"rank": name})
-            for side, name in zip(sides, ("before", "after"), strict=True)
+            top.filter(~pl.col("is_judged"), pl.col("q").is_in(scores.counted["q"].implode()))
+            .group_by("q", doc_id=pl.coalesce("doc_id", "id") if by_document else pl.col("id"))
+            .agg(pl.col("rank").min().cast(pl.Float64).alias(name))
+            .drop_nulls()
+            for top, name in zip(tops, ("before", "after"), strict=True)
         )
         return before.join(after, on=["q", "doc_id"], how="full", coalesce=True)
 
 
-def in_comparison(pair: Pair, rescore: Rescore) -> list[Notice]:
+def in_comparison(doubt: Doubt) -> list[Notice]:
     """A change could go the other way, or one that is significant could cease to be."""
+    pair = doubt.pair
     changes = {each: pair.change(each) for each in pair.measures if each.metric.is_quality}
     favours: list[Favour] = ["candidate"] * any(each.change <= 0 for each in changes.values())
     favours += ["baseline"] * any(each.change >= 0 for each in changes.values())
-    for words, supposed in Doubt(pair, rescore).suppose(favours):
+    for words, supposed in doubt.suppose(favours):
         for measure, now in changes.items():
             mean = float(supposed.differences(measure).mean())
             turns = abs(mean) > TOLERANCE and mean * now.change <= 0
@@ -89,17 +99,3 @@ def in_comparison(pair: Pair, rescore: Rescore) -> list[Notice]:
                 )
                 return [Notice(CODE, message)]
     return []
-
-
-def _unjudged(scores: Scores, depth: int | None, by_document: bool) -> pl.DataFrame:
-    """For the queries that count, the first `rank` of each `doc_id` that has no label."""
-    queries = scores.labels.queries
-    slots = scores.slots.join(scores.counted.select("q", "k"), on="q").filter(
-        pl.col("rank") <= (pl.col("k").fill_null(scores.shown) if depth is None else depth)
-    )
-    batch = Batch(Origin(scores.name), queries, slots.drop("k").rename({"q": "entry"}))
-    q = pl.int_range(queries.height, dtype=pl.UInt32, eager=True)
-    matches = judge_batch(batch, q, scores.labels, None).matches
-    slots = slots.join(matches, on=["q", "rank"], how="anti")
-    name = pl.coalesce("doc_id", "id") if by_document and "doc_id" in slots else pl.col("id")
-    return slots.group_by("q", doc_id=name).agg(pl.col("rank").min().cast(pl.Float64)).drop_nulls()

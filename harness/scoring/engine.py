@@ -52,11 +52,8 @@ def shown_results(settings: Settings) -> int:
 def slots_needed(measures: list[Measure], shown: int) -> int | None:
     """How many results of each query to keep, labelled or not; None for all."""
     cutoffs = [measure.cutoff for measure in measures if measure.tables & SLOT_TABLES]
-    if not all(isinstance(cutoff, int) for cutoff in cutoffs):
-        return None
-    # A comparison asks which of the results are the unjudged ones.
-    cutoffs += [measure.cutoff for measure in measures if measure.metric.name == "judged"]
-    return max([shown, *(cutoff for cutoff in cutoffs if isinstance(cutoff, int))])
+    fixed = [cutoff for cutoff in cutoffs if isinstance(cutoff, int)]
+    return max([shown, *fixed]) if len(fixed) == len(cutoffs) else None
 
 
 def _beyond_first_call(measures: list[Measure], queries: pl.DataFrame) -> list[Measure]:
