@@ -103,12 +103,12 @@ class _Perfect(Top):
         return pl.when(QUOTED).then(R).otherwise(self.useful)
 
 
-def _ceiling(measure: Measure, queries: pl.DataFrame) -> float | None:
+def _ceiling(measure: Measure, queries: pl.DataFrame) -> float:
     metric = METRICS["recall"] if measure.metric.name in _UNDER_RECALL else measure.metric
     top = _Perfect(measure.suffix, measure.top().cutoff)
     formula = metric.formula(top)
     mean: float | None = None if top.sums else queries.select(formula.cast(pl.Float64).mean()).item()
-    return 1 if mean is None and metric.is_share else mean
+    return mean if mean is not None else 1 if metric.is_share else np.inf
 
 
 def _check_limit(suite: Suite, rule: Rule, measure: Measure, queries: pl.DataFrame) -> Iterator[Finding]:
@@ -119,7 +119,7 @@ def _check_limit(suite: Suite, rule: Rule, measure: Measure, queries: pl.DataFra
     elif name == "capped_precision" and suite.labels.has_quotes:
         message = f"{rule.name} is undefined with quote labels"
         yield Finding("invalid-rule", "error", place, message, "Gate on precision or recall.")
-    elif rule.kind == "min" and (best := _ceiling(measure, queries)) and rule.limit > best + TOLERANCE:
+    elif rule.kind == "min" and rule.limit > (best := _ceiling(measure, queries)) + TOLERANCE:
         message = f"{rule.name} cannot be met: even a perfect retriever scores {best:.4f}"
         yield Finding("floor-above-ceiling", "error", place, message, "Lower the floor.")
     asked = max(suite.k, suite.file.depth or 0)

@@ -33,7 +33,7 @@ class _LenientSuite(Suite):
 
         queries = self._existing("queries", self.file.queries) if self.file.queries else None
         labels = read_labels(self._existing("labels", self.file.labels), queries, inspect=inspect)
-        return Placed(labels, written, self.file.min_grade)
+        return Placed(replace(labels, min_coverage=self.file.min_coverage), written, self.file.min_grade)
 
     @cached_property
     def labels(self) -> Labels:

@@ -52,6 +52,7 @@ def fit_to_corpus(labels: Labels, corpus: pl.DataFrame) -> Labels:
     notices = list(labels.notices)
     if gone:
         message = f"The corpus lacks {count(len(gone), 'quote')}, of the queries {some(dict.fromkeys(gone))}"
+        message += ". `harness check` gives the nearest passages."
         notices.append(Notice("quotes-not-in-corpus", message))
     if stale:
         message = f"The offsets of {count(len(stale), 'quote')} do not fit the corpus, so text decides."

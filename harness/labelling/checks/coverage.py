@@ -44,7 +44,7 @@ def find_gaps(placed: Placed, *, is_replayed: bool) -> Iterator[Finding]:
         yield from those(
             "no-query-text",
             "error",
-            pl.col("labelled") & pl.col("query").is_null(),
+            pl.col("query").is_null(),
             "no text to ask the retriever",
             "Add a query column to the labels, or set queries in the suite.",
         )

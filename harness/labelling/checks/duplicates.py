@@ -35,7 +35,7 @@ class Duplicates:
         links = (np.ones(pairs.height), (pairs["a"].to_numpy(), pairs["b"].to_numpy()))
         _, sets = connected_components(coo_array(links, shape=(distinct.height,) * 2), directed=False)
         for alike in _sets(distinct.with_columns(set=sets), "set"):
-            quoted = [f"{brief(each['query_id'])} ({brief(each['query'])})" for each in alike[:_MOST_QUOTED]]
+            quoted = [_named(each["query_id"], each["query"]) for each in alike[:_MOST_QUOTED]]
             more = [f"{len(alike) - _MOST_QUOTED:,} more"] * (len(alike) > _MOST_QUOTED)
             yield self._finding(
                 "near-duplicate-queries",
@@ -55,7 +55,9 @@ class Duplicates:
             hint = "No retriever can satisfy both. Settle the labels, and keep one query."
             return self._finding("duplicates-disagree", "error", same, f"{subject}, but {conflict}", hint)
         hint = "Keep one, with the labels of all, or it counts more than once."
-        return self._finding("duplicate-queries", "warning", same, subject + _differing(same), hint)
+        differing = _differing(same)
+        code = "duplicates-disagree" if differing else "duplicate-queries"
+        return self._finding(code, "warning", same, subject + differing, hint)
 
     @cached_property
     def _disputes(self) -> dict[str, str]:
@@ -82,6 +84,10 @@ class Duplicates:
 def _sets(queries: pl.DataFrame, key: str) -> list[list[dict[str, Any]]]:
     repeated = queries.filter(pl.col(key).is_duplicated())
     return repeated.group_by(key, maintain_order=True).agg(rows=pl.struct(queries.columns))["rows"].to_list()
+
+
+def _named(query_id: str, text: str) -> str:
+    return brief(text) if query_id == text else f"{brief(query_id)} ({brief(text)})"
 
 
 def _differing(queries: list[dict[str, Any]]) -> str:

@@ -49,10 +49,10 @@ def find_missing_documents(placed: Placed, corpus: pl.DataFrame, retriever: obje
         return
     nearest = nearest_ids(absent["doc_id"].to_list(), ids.to_list())
     for row in absent.iter_rows(named=True):
-        match = nearest.get(row["doc_id"])
-        problem = "is not in the corpus" + f"; the nearest id is {brief(match)}" * bool(match)
+        near = nearest.get(row["doc_id"])
+        problem = "is not in the corpus" + f"; the nearest id is {brief(near)}" * bool(near)
         hint = "Correct the id, restore the document, or remove its labels."
-        yield _finding(placed, "document-not-in-corpus", row, problem, hint, match)
+        yield _finding(placed, "document-not-in-corpus", row, problem, hint, near)
 
 
 def _other_corpus(placed: Placed, absent: pl.Series, ids: pl.Series) -> Finding:

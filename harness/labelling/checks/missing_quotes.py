@@ -1,7 +1,6 @@
 """Quotes that the corpus no longer has, or no longer has at their offsets."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 import polars as pl
@@ -11,23 +10,23 @@ from harness.labelling.checks.missing_documents import severity_of
 from harness.labelling.checks.nearest import Documents, Passage, nearest_ids
 from harness.labelling.checks.placed import Placed
 from harness.phrases import brief
-from harness.quotes import plain
+from harness.quotes import Chunk, Quote, plain
 from harness.suite.quote_check import offsets_fit
 
 Row = dict[str, Any]
-# Chunks that share less than this may do so by chance.
-_LEAST_OVERLAP = 10
+_MOST_STARTS = 20
 
 
 class MissingQuotes:
     def __init__(self, placed: Placed, corpus: pl.DataFrame) -> None:
-        self._placed = placed
+        self._placed, self._corpus = placed, corpus
+        self._positions = {own_id: position for position, own_id in enumerate(corpus["id"])}
         chunks = corpus.filter(pl.col("id") != pl.col("doc_id"))
         whole = corpus.filter(pl.col("id") == pl.col("doc_id"))
         # Only these have offsets that can be checked.
         self._whole = dict(whole.select("id", "text").iter_rows())
         parents = chunks.group_by("doc_id", maintain_order=True).agg("text")
-        joined = {doc_id: _joined(texts) for doc_id, texts in parents.iter_rows()}
+        joined = {doc_id: " ".join(texts) for doc_id, texts in parents.iter_rows()}
         self._documents = Documents(joined | dict(chunks.select("id", "text").iter_rows()) | self._whole)
 
     def find(self) -> Iterator[Finding]:
@@ -45,20 +44,46 @@ class MissingQuotes:
                 unsettled.append(row)
             elif has_offsets:
                 yield self._stale(row)
-        holders = self._documents.holders(row["quote"] for row in unsettled)
-        gone = [row for row in unsettled if row["doc_id"] or row["quote"] not in holders]
+        yield from self._look_elsewhere(unsettled)
+
+    def _look_elsewhere(self, rows: list[Row]) -> Iterator[Finding]:
+        """These quotes name no document, or one that does not have them whole."""
+        ends = self._documents.with_ends(row["quote"] for row in rows)
+        # Many passages may open alike, or close alike, but seldom both.
+        holders = {quote: self._documents.holder(quote, min(both, key=len)) for quote, both in ends.items()}
+        gone = [
+            row
+            for row in rows
+            if (row["doc_id"] or not holders[row["quote"]]) and not self._straddles(row, ends[row["quote"]])
+        ]
         gone.sort(key=lambda row: not row["is_evidence"])
         nearest = self._documents.nearest(
-            dict.fromkeys((row["doc_id"], row["quote"]) for row in gone if row["quote"] not in holders)
+            dict.fromkeys((row["doc_id"], row["quote"]) for row in gone if not holders[row["quote"]])
         )
         known = self._documents.texts
         absent = dict.fromkeys(row["doc_id"] for row in gone if row["doc_id"] and row["doc_id"] not in known)
         ids = nearest_ids(absent, known)
         for row in gone:
-            if holder := holders.get(row["quote"]):
+            if holder := holders[row["quote"]]:
                 yield self._moved(row, holder)
             else:
                 yield self._changed(row, nearest.get((row["doc_id"], row["quote"])), ids.get(row["doc_id"]))
+
+    def _straddles(self, row: Row, ends: tuple[list[str], list[str]]) -> bool:
+        """Whether rows of the corpus that lie side by side would supply it together."""
+        doc_id, quote = row["doc_id"], Quote(row["doc_id"], row["quote"], None, None)
+        if doc_id in self._whole:
+            return False
+        starts = [
+            self._positions[each] for side in ends for each in side[:_MOST_STARTS] if each in self._positions
+        ]
+        for at in starts:
+            reach = 2 + len(row["quote"]) // (len(self._corpus["text"][at]) or 1)
+            near = self._corpus[max(0, at - reach) : at + reach + 1].select("id", "doc_id", "text")
+            chunks = [Chunk(own_id, parent, text, None, None) for own_id, parent, text in near.iter_rows()]
+            if list(quote.find(chunks, self._placed.labels.min_coverage, ())):
+                return True
+        return False
 
     def _beyond_end(self, row: Row) -> Finding:
         size = len(self._whole[row["doc_id"]])
@@ -110,17 +135,6 @@ class MissingQuotes:
         place, message = self._placed.place(row["line"]), f"query {brief(row['query_id'])} quotes {problem}"
         severity = severity or severity_of(row["is_evidence"])
         return Finding(code, severity, place, message, hint, [row["query_id"]], nearest=nearest)
-
-
-def _joined(chunks: list[str]) -> str:
-    """A document from its chunks, without their overlaps, so that a quote may straddle them."""
-    parts = chunks[:1]
-    for before, chunk in pairwise(chunks):
-        at = before.find(chunk[:_LEAST_OVERLAP])
-        while at >= 0 and not chunk.startswith(before[at:]):
-            at = before.find(chunk[:_LEAST_OVERLAP], at + 1)
-        parts.append(chunk[len(before) - at :] if at >= 0 and chunk else f" {chunk}")
-    return "".join(parts)
 
 
 def _from_difference(quote: str, passage: str) -> str:

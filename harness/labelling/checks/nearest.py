@@ -78,17 +78,19 @@ class Documents:
             self._flat[doc_id] = plain(self.texts[doc_id])
         return self._flat[doc_id]
 
-    def holders(self, quotes: Iterable[str]) -> dict[str, str]:
-        """A document for each quote that any has, from one pass over the corpus."""
-        flats = {quote: plain(quote) for quote in quotes}
-        # Many passages may open alike, or end alike, but seldom both.
-        having = self._having(end for flat in flats.values() for end in (flat[:_OPENING], flat[-_OPENING:]))
-        return {
-            quote: doc_id
-            for quote, flat in flats.items()
-            for likely in [min(having[flat[:_OPENING]], having[flat[-_OPENING:]], key=len)]
-            for doc_id in islice((each for each in likely if flat in self.flat(each)), 1)
-        }
+    def with_ends(self, quotes: Iterable[str]) -> dict[str, tuple[list[str], list[str]]]:
+        """The documents that have each quote's opening, and those with its close, from one pass."""
+        ends = {}
+        for quote in quotes:
+            flat = plain(quote)
+            size = min(_OPENING, (len(flat) + 1) // 2)
+            ends[quote] = flat[:size], flat[-size:]
+        having = self._having(end for both in ends.values() for end in both)
+        return {quote: (having[opening], having[close]) for quote, (opening, close) in ends.items()}
+
+    def holder(self, quote: str, among: list[str]) -> str | None:
+        flat = plain(quote)
+        return next((doc_id for doc_id in among if flat in self.flat(doc_id)), None)
 
     def exact(self, quote: str, doc_id: str, near: int = 0) -> Passage:
         """Where a document has the quote; if several times, the one nearest to an offset."""
@@ -140,9 +142,15 @@ class Documents:
         agreeing = sorted(starts[first:last], key=lambda each: each[1])
         start = max(0, agreeing[0][0])
         end = min(len(flat), agreeing[-1][0] + len(quote))
-        compared = (text[:_MOST_COMPARED] for text in (quote, flat[start:end]))
-        likeness = SequenceMatcher(None, *compared, autojunk=False).ratio()
-        return self._passage(doc_id, start, end, likeness)
+        matcher = SequenceMatcher(
+            None, quote[:_MOST_COMPARED], flat[start:end][:_MOST_COMPARED], autojunk=False
+        )
+        # Where the quote lost words near an end, the window takes in its neighbours' text.
+        if runs := [run for run in matcher.get_matching_blocks() if run.size > 2]:
+            if runs[-1].a + runs[-1].size == len(quote):
+                end = start + runs[-1].b + runs[-1].size
+            start += runs[0].b * (runs[0].a == 0)
+        return self._passage(doc_id, start, end, matcher.ratio())
 
     def _passage(self, doc_id: str, first: int, last: int, likeness: float) -> Passage:
         start, end = map(int, self._character_ends(doc_id).searchsorted([first + 1, last]))
