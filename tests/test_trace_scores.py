@@ -241,7 +241,7 @@ def test_annotations_in_a_table(write, cli):
     outcome = cli("score", "e.jsonl", "a.csv", "-k", 2, "--annotation", "fit", "--format", "json")
     assert (outcome.means["mrr@2"], outcome.warnings["model-labels"]) == (
         0.5,
-        "Model-labelled: 1 of 2 annotations.",
+        "Model-labelled: 1 of 2 annotations. Agreement with people is not measured.",
     )
     assert (
         harness.evaluate(records, frame[:3].set_index(["span_id", "document_position"]), k=2)["mrr@k"] == 0.5

@@ -59,7 +59,7 @@ def emit(text: str, stream: TextIO, encoding: str) -> None:
 
 
 @contextmanager
-def progress_line() -> Iterator[Callable[[int, int], None]]:
+def progress_line(unit: str = "queries") -> Iterator[Callable[[int, int], None]]:
     """Shown only on a terminal, and only once a replay has taken long enough to wonder."""
     on_screen, due = sys.stderr.isatty(), monotonic() + 0.5
     since: tuple[float, int] | None = None
@@ -78,7 +78,7 @@ def progress_line() -> Iterator[Callable[[int, int], None]]:
         elif now > due and done > since[1]:
             due, filled = now + 0.1, _BAR * done // total
             left = (now - since[0]) / (done - since[1]) * (total - done)
-            show(f"[{'#' * filled}{'-' * (_BAR - filled)}] {done:,} of {total:,} queries, {left:,.0f} s left")
+            show(f"[{'#' * filled}{'-' * (_BAR - filled)}] {done:,} of {total:,} {unit}, {left:,.0f} s left")
 
     try:
         yield update

@@ -7,7 +7,7 @@ from contextlib import ExitStack, chdir, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -32,12 +32,15 @@ from harness.suite.retriever_schema import (
     DenseSettings,
     HttpSettings,
     Outside,
+    Paced,
     PythonSettings,
     RetrieverSettings,
 )
 from harness.suite.suite import Suite
 from harness.traces.reading import Reading
 from harness.traffic import Traffic
+
+Kind = TypeVar("Kind", bound=Paced)
 
 
 @dataclass(frozen=True)
@@ -192,7 +195,7 @@ def _of_another_kind(settings: RetrieverSettings | None, given: str) -> Retrieve
     return Bm25Settings(type="bm25", **kept) if given == "bm25" else DenseSettings(type="dense", **kept)
 
 
-def changed(settings: RetrieverSettings, changes: dict[str, Any]) -> RetrieverSettings:
+def changed(settings: Kind, changes: dict[str, Any]) -> Kind:
     """A copy of a suite's settings, checked afresh."""
     try:
         return (

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from harness.formats import beir
+from harness.formats.agreements import read_agreements
 from harness.formats.corpus import read_corpus
 from harness.formats.labels import read_labels
 from harness.jobs.options import Options
@@ -56,7 +57,7 @@ def for_labels(labels: object, queries: object, options: Options) -> Scorer:
     folder = beir.as_folder(labels)
     if folder and has_lift(measures) and options.corpus_size is None and beir.part(folder, "corpus.jsonl"):
         options = replace(options, corpus_size=read_corpus(folder).height)
-    settings = _settings(measures, options)
+    settings = replace(_settings(measures, options), agreements=read_agreements(labels))
     return Scorer(read_labels(labels, queries), settings)
 
 
@@ -71,7 +72,8 @@ def for_suite(suite: "Suite", options: Options) -> Scorer:
         options = replace(options, min_grade=suite.file.min_grade)
     if options.corpus_size is None:
         options = replace(options, corpus_size=suite.corpus_size(needed=has_lift(measures)))
-    return Scorer(suite.fitted(suite.labels), _settings(measures, options), SuiteInfo(suite.name, frozen))
+    settings = replace(_settings(measures, options), agreements=read_agreements(suite.labels_path))
+    return Scorer(suite.fitted(suite.labels), settings, SuiteInfo(suite.name, frozen))
 
 
 def has_lift(measures: list[Measure]) -> bool:

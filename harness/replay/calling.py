@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from threading import Lock, Thread
 from time import perf_counter
@@ -31,9 +31,9 @@ class Outcome(NamedTuple):
 
 
 class Caller:
-    def __init__(self, retriever: Retriever, settings: Paced) -> None:
+    def __init__(self, retriever: Retriever, settings: Paced, secrets: Iterable[str] = ()) -> None:
         self._retriever, self._settings = retriever, settings
-        self._secrets = secrets_in(settings.model_dump())
+        self._secrets = {*secrets, *secrets_in(settings.model_dump())}
         self._pacer = Pacer(settings.rate)
         self._loop: asyncio.AbstractEventLoop | None = None
         self._lock = Lock()

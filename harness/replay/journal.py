@@ -20,16 +20,16 @@ _SCHEMA = 1
 _encode = msgspec.json.Encoder().encode
 
 
-def _digest(content: object) -> str:
+def digest(content: object) -> str:
     return sha256(msgspec.json.encode(content, order="sorted")).hexdigest()[:16]
 
 
 class Journal:
     def __init__(self, suite: Path, terms: Mapping[str, object], *, resume: bool) -> None:
         """`terms` has, by a name for people, all that must not have changed when the replay goes on."""
-        header = {"schema": _SCHEMA, **{name: _digest(value) for name, value in terms.items()}}
-        self._pattern = f"replay-{_digest(str(suite.resolve()))}-*.jsonl"
-        self._path = cache_folder() / self._pattern.replace("*", _digest(header))
+        header = {"schema": _SCHEMA, **{name: digest(value) for name, value in terms.items()}}
+        self._pattern = f"replay-{digest(str(suite.resolve()))}-*.jsonl"
+        self._path = cache_folder() / self._pattern.replace("*", digest(header))
         self._earlier = sorted(self._path.parent.glob(self._pattern))
         self._answers: dict[int, dict[str, Any]] = {}
         self._descriptor: int | None = None

@@ -4,8 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from queue import SimpleQueue
-from threading import Event, Lock, Thread
+from threading import Lock
 from time import time_ns
 from typing import Any
 
@@ -20,6 +19,7 @@ from harness.replay import limits
 from harness.replay.calling import Caller
 from harness.replay.journal import Pass
 from harness.replay.shaping import Shaper
+from harness.replay.workers import Health, work_through
 from harness.retrievers import TRACEPARENT, Retriever
 from harness.runs import Run
 from harness.suite.retriever_schema import Paced
@@ -28,9 +28,6 @@ Answer = dict[str, Any]
 Progress = Callable[[int, int], None]
 # Rows of the labels' queries, with their ids and texts.
 _Asked = Sequence[tuple[int, str, str]]
-
-# A replay stops if its first queries all fail, or if later the service is out for many in a row.
-_HOPELESS_START, _LONG_OUTAGE = 10, 50
 
 
 def check_texts(labels: Labels) -> None:
@@ -64,13 +61,13 @@ class Replay:
         # Two calls, because asking for more can change a reranker's top k.
         self._calls = {"results": k} | ({DEEPER: depth} if depth and depth > k else {})
         self._lock = Lock()
-        self._has_answered, self._failures, self._outages = False, 0, 0
+        self._health = Health(retriever.batch_size or 1)
 
     def ask_all(self, journal: Pass, progress: Progress | None) -> None:
         queries = self.labels.queries.select("query_id", "query").with_row_index().rows()
         done, size = journal.answers, self.retriever.batch_size or 1
         left = [query for query in queries if query[1] not in done]
-        self._has_answered = any("error" not in answer for answer in done.values())
+        self._health.has_answered = any("error" not in answer for answer in done.values())
 
         def record(answer: Answer, is_outage: bool) -> None:
             with self._lock:
@@ -81,44 +78,16 @@ class Replay:
                     progress(len(done), len(queries))
                 self._stop_if_hopeless(answer, is_outage, len(queries))
 
+        def ask(batch: _Asked, limit: limits.Limit) -> None:
+            for answer, is_outage in self._answer(batch, limit):
+                record(answer, is_outage)
+
+        batches = [left[start : start + size] for start in range(0, len(left), size)]
+        concurrency = self._settings.concurrency or self.retriever.concurrency
         with closing(self._caller):
-            self._work_through([left[start : start + size] for start in range(0, len(left), size)], record)
+            work_through(batches, ask, concurrency, self._settings.timeout)
         self.answers = [done[query_id] for _, query_id, _ in queries]
         self._stop_if_hopeless(self.answers[0], False, 0)
-
-    def _work_through(self, batches: list[_Asked], record: Callable[[Answer, bool], None]) -> None:
-        workers, waiting, stop = (
-            min(self._settings.concurrency or self.retriever.concurrency, len(batches)),
-            iter(batches),
-            Event(),
-        )
-
-        def work(limiting: Callable[[float], Any]) -> None:
-            with limiting(self._settings.timeout) as limit:
-                while not stop.is_set() and (batch := next(waiting, None)):
-                    for answer, is_outage in self._answer(batch, limit):
-                        record(answer, is_outage)
-
-        if (self._settings.concurrency or self.retriever.concurrency) == 1:
-            work(limits.by_alarm if limits.can_use_alarm() else limits.by_thread)
-            return
-        endings: SimpleQueue[BaseException | None] = SimpleQueue()
-
-        def serve() -> None:
-            try:
-                work(limits.by_thread)
-                endings.put(None)
-            except BaseException as error:
-                endings.put(error)
-
-        try:
-            for _ in range(workers):
-                Thread(target=serve, daemon=True).start()  # Ctrl-C must not wait for them.
-            for _ in range(workers):
-                if error := endings.get():
-                    raise error
-        finally:
-            stop.set()
 
     def _answer(self, batch: _Asked, limit: limits.Limit) -> Iterator[tuple[Answer, bool]]:
         """Each answer, and whether it failed for an outage."""
@@ -189,27 +158,21 @@ class Replay:
         return message
 
     def _stop_if_hopeless(self, answer: Answer, is_outage: bool, total: int) -> None:
+        health = self._health
+        health.note(has_failed="error" in answer, is_outage=is_outage)
         if "error" not in answer:
-            self._has_answered, self._outages = True, 0
             return
-        self._failures, self._outages = self._failures + 1, self._outages + 1 if is_outage else 0
         last = f"{brief(answer['query_id'])}: {answer['error']}"
-        if not self._has_answered and (
-            total == 0
-            or (
-                self._failures >= _HOPELESS_START * (self.retriever.batch_size or 1)
-                and self._failures < total
-            )
-        ):
-            what = f"the first {self._failures} queries all failed" if total else "every query failed"
+        if (health.never_worked and health.failures < total) or not (total or health.has_answered):
+            what = f"the first {health.failures} queries all failed" if total else "every query failed"
             raise InputError(
                 f"{what}, such as {last}",
                 place=self.retriever.name,
                 hint="Try it yourself with one query, to see why.",
             )
-        if self._outages >= _LONG_OUTAGE * (self.retriever.batch_size or 1):
+        if health.is_down:
             raise InputError(
-                f"{self._outages} queries in a row failed, last {last}",
+                f"{health.outages} queries in a row failed, last {last}",
                 place=self.retriever.name,
                 hint="Once it is back, go on with --resume.",
             )

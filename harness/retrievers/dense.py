@@ -23,15 +23,16 @@ from harness.suite.retriever_schema import DenseSettings
 
 
 @cache
-def _load(name: str) -> Any:
+def load_model(name: str, kind: str, user: str, extra: str) -> Any:
+    """`kind` is a class of sentence-transformers, which `extra` installs for `user`."""
     try:
-        from sentence_transformers import SentenceTransformer
+        import sentence_transformers
     except ModuleNotFoundError:
         raise InputError(
-            "the dense retriever is not installed", hint="Run: pip install 'retrieval-harness[dense]'"
+            f"{user} is not installed", hint=f"Run: pip install 'retrieval-harness[{extra}]'"
         ) from None
     try:
-        return SentenceTransformer(name)
+        return getattr(sentence_transformers, kind)(name)
     except Exception as error:
         raise InputError(
             f"cannot load the model {brief(name)}: {describe_failure(error)[:300]}",
@@ -40,7 +41,8 @@ def _load(name: str) -> Any:
 
 
 def build(corpus: pl.DataFrame, settings: DenseSettings, labels: Labels) -> Retriever:
-    model, chunks = _load(settings.model), Chunks.of(corpus, settings)
+    model = load_model(settings.model, "SentenceTransformer", "the dense retriever", "dense")
+    chunks = Chunks.of(corpus, settings)
     vectors = _embedded(model, chunks.texts, settings)
 
     def search(query: str, k: int) -> list[dict[str, Any]]:

@@ -39,13 +39,13 @@ _NAMES_FOR_K = {
 }
 
 
-def load(target: str) -> Any:
+def load(target: str, role: str = "retriever", shape: str = _SHAPE) -> Any:
     """Import `module:name`, or `path/to/file.py:name`, with the working directory on the path."""
     if "?" in target:  # What follows could be a key.
-        raise InputError("the retriever is no function", hint="Start a URL with http:// or https://.")
+        raise InputError(f"the {role} is no function", hint="Start a URL with http:// or https://.")
     module, colon, name = target.rpartition(":")
     if not (module and colon and name):
-        raise InputError(f"the retriever {brief(target)} names no function", hint=_SHAPE)
+        raise InputError(f"the {role} {brief(target)} names no function", hint=shape)
     if module.endswith(".py") and not Path(module).is_file():
         raise missing_file(Path(module))
     folder = Path.cwd()
@@ -58,13 +58,13 @@ def load(target: str) -> Any:
         )
         return attrgetter(name)(loaded)
     except (Exception, SystemExit) as error:
-        hint = f"{_SHAPE} It is imported from {folder}."
+        hint = f"{shape} It is imported from {folder}."
         if isinstance(error, ModuleNotFoundError) and not f"{module}.".startswith(f"{error.name}."):
-            hint = f"Install the harness where your retriever's packages are; it now runs in {sys.prefix}."
+            hint = f"Install the harness where your {role}'s packages are; it now runs in {sys.prefix}."
         if isinstance(error, ImportError) and f"{error.name}.".startswith("harness."):
             hint = "Your package `harness` clashes with this one. Save its results, and score those."
         raise InputError(
-            f"cannot load the retriever {brief(target)}: {describe_failure(error)}", hint=hint
+            f"cannot load the {role} {brief(target)}: {describe_failure(error)}", hint=hint
         ) from error
 
 

@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -55,6 +56,26 @@ class _Template:
         )
 
 
+class Clients:
+    """One for each thread, since one pool for all would be searched on every request."""
+
+    def __init__(self, headers: Mapping[str, str], timeout: float) -> None:
+        self._make = partial(
+            httpx.Client, verify=httpx.create_ssl_context(), timeout=timeout, headers=headers
+        )
+        self._by_thread: dict[int, httpx.Client] = {}
+
+    @property
+    def own(self) -> httpx.Client:
+        if (thread := threading.get_ident()) not in self._by_thread:
+            self._by_thread[thread] = self._make()
+        return self._by_thread[thread]
+
+    def close(self) -> None:
+        for client in list(self._by_thread.values()):
+            client.close()
+
+
 def build(settings: HttpSettings) -> Retriever:
     template = _Template()
     url = template.compile(settings.url, lambda text: quote(text, safe=""))
@@ -70,40 +91,33 @@ def build(settings: HttpSettings) -> Retriever:
             "{vector} and embed go together",
             hint='Put "{vector}" in the body, and set embed to module:function.',
         )
-    headers = _headers(template, settings)
+    headers = fill_headers(settings.headers)
     embed = function.load(settings.embed) if settings.embed else None
-    _check_url(url({"query": "", "k": 1, "vector": []}))
-    tls, local, clients = httpx.create_ssl_context(), threading.local(), list[httpx.Client]()
+    check_url(url({"query": "", "k": 1, "vector": []}), "retriever")
+    clients = Clients(headers, settings.timeout)
 
     def search(query: str, k: int) -> Any:
-        if not hasattr(local, "client"):  # One pool for all would be searched on every request.
-            local.client = httpx.Client(verify=tls, timeout=settings.timeout, headers=headers)
-            clients.append(local.client)
         values = {"query": query, "k": k, "vector": embed and list(map(float, embed(query)))}
         content, address, traceparent = body(values), httpx.URL(url(values)), TRACEPARENT.get()
-        request = local.client.build_request(
+        request = clients.own.build_request(
             settings.method or ("GET" if content is None else "POST"),
             address.copy_merge_params(params(values)) if settings.params else address,
             json=content,
             headers={"traceparent": traceparent} if traceparent else None,
         )
-        return _hits(_send(local.client, request), settings.hits)
+        return _hits(send(clients.own, request), settings.hits)
 
-    def close() -> None:
-        for client in clients:
-            client.close()
-
-    return Retriever(redact(settings.url.partition("?")[0]), search, concurrency=8, close=close)
+    return Retriever(redact(settings.url.partition("?")[0]), search, concurrency=8, close=clients.close)
 
 
-def _headers(template: _Template, settings: HttpSettings) -> dict[str, str]:
+def fill_headers(given: Mapping[str, str]) -> dict[str, str]:
     headers = {}
-    for name, value in settings.headers.items():
+    for name, value in given.items():
         if any(placeholder for _, placeholder in _PLACEHOLDER.findall(value)):
             raise InputError(
                 f"the header {name} holds part of the request", hint="Move it to params or body."
             )
-        headers[name] = template.compile(value)({})
+        headers[name] = _Template().compile(value)({})
         if not re.fullmatch(r"[ -~]*", name + headers[name]):
             raise InputError(
                 f"the header {brief(name)} has a character that HTTP does not allow", hint="Check its value."
@@ -111,18 +125,16 @@ def _headers(template: _Template, settings: HttpSettings) -> dict[str, str]:
     return headers
 
 
-def _check_url(url: str) -> None:
+def check_url(url: str, whose: str) -> None:
     try:
         is_sound = urlsplit(url).scheme in {"http", "https"} and bool(httpx.URL(url).host)
     except (ValueError, httpx.InvalidURL):
         is_sound = False
     if not is_sound:
-        raise InputError(
-            "the retriever's url is not an address", hint="Write it like https://host:9200/path."
-        )
+        raise InputError(f"the {whose}'s url is not an address", hint="Write it like https://host:9200/path.")
 
 
-def _send(client: httpx.Client, request: httpx.Request) -> Any:
+def send(client: httpx.Client, request: httpx.Request) -> Any:
     content = bytearray()
     try:
         response = client.send(request, stream=True)

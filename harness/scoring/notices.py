@@ -7,6 +7,7 @@ import polars as pl
 
 from harness.errors import Notice
 from harness.phrases import brief, count, some
+from harness.provenance import note_on_models
 from harness.scoring.credit import Credit
 from harness.scoring.measures import Measure
 from harness.scoring.mismatch import likely_cause
@@ -136,9 +137,4 @@ def _labels(scores: Scores) -> Iterator[Notice]:
             "unused-queries",
             f"The queries file lists {count(idle, 'query')} with neither labels nor results.",
         )
-    if labels.rows["source"].null_count() < labels.rows.height:
-        by_model = int(labels.rows["source"].str.contains(r"(?i)^(model|llm)\b").sum())
-        if by_model:
-            yield Notice(
-                "model-labels", f"Model-labelled: {by_model:,} of {count(labels.rows.height, 'label')}."
-            )
+    yield from note_on_models(labels.rows, scores.settings.agreements)

@@ -1,11 +1,13 @@
 """The choices that decide how a run is scored."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from math import isfinite
 from numbers import Integral, Real
 
 from harness.errors import InputError
 from harness.phrases import brief
+from harness.provenance import Measured
 from harness.scoring.measures import MAX_K, Measure
 
 
@@ -20,6 +22,8 @@ class Settings:
     corpus_size: int | None = None
     # In traces, whether each query counts once or each request does.
     weight: str = "query"
+    # By source, for the note on a model's labels.
+    agreements: Mapping[str, Measured] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name, value, meaning in (

@@ -47,6 +47,10 @@ class Suite:
         return self.path.with_suffix(".lock")
 
     @property
+    def labels_path(self) -> Path:
+        return self._locate(self.file.labels)
+
+    @property
     def k(self) -> int:
         if self.file.k is None:
             raise InputError(
@@ -125,7 +129,7 @@ class Suite:
     def _corpus_path(self) -> Path | None:
         if self.file.corpus:
             return self._existing("corpus", self.file.corpus)
-        return beir.part(self._locate(self.file.labels), "corpus.jsonl")
+        return beir.part(self.labels_path, "corpus.jsonl")
 
     def _locate(self, name: str) -> Path:
         path = self.path.parent / os.path.expanduser(name)  # noqa: PTH111

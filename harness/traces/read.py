@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from harness.errors import InputError, Notice
 from harness.formats.source import Source
 from harness.phrases import count, some
+from harness.provenance import UNMEASURED
 from harness.traces.annotations import Annotations
 from harness.traces.documents import field_paths
 from harness.traces.exports import Export, InMemory, Inputs
@@ -97,6 +98,7 @@ def _with_annotations(inputs: Inputs, reading: Reading) -> tuple[list[Export], R
             hint="Give the export that they belong to as well.",
         )
     message = f"Model-labelled: {by_model:,} of {count(sum(map(len, grades.values())), 'annotation')}."
+    message += f" {UNMEASURED}"
     exports = inputs.exports or [InMemory(list(annotations.spans.values()))]
     return exports, replace(reading, grades=grades), [Notice("model-labels", message)] * bool(by_model)
 

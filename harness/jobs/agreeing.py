@@ -1,0 +1,146 @@
+"""`labels agree`: two sources of labels, and the runs that they score."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from harness.errors import InputError, Notice
+from harness.formats import beir, detect, records
+from harness.formats.agreements import record_agreements
+from harness.formats.grades import GRADE
+from harness.formats.labels import read_labels
+from harness.formats.table import QUERY_ID, QUERY_TEXT, Table
+from harness.jobs.options import Options
+from harness.jobs.reading import Results
+from harness.jobs.scoring import Scorer
+from harness.labelling.agreement import Agreement, Ranking, Side
+from harness.labels import Labels
+from harness.phrases import count
+from harness.provenance import is_from_model
+from harness.scoring.measures import parse_measures
+from harness.scoring.settings import Settings
+
+if TYPE_CHECKING:
+    from harness.suite.suite import Suite
+
+_USUAL_K = 10
+_RUN_FAULTS = {"query-errors", "missing-queries", "ids-unmatched", "quotes-unmatched", "unscorable"}
+
+
+def agree_on(
+    first: object,
+    second: object,
+    runs: Sequence[tuple[str, Results]] = (),
+    suite: "Suite | None" = None,
+    min_grades: Sequence[float] = (),
+    options: Options | None = None,
+) -> Agreement:
+    """`min_grades` is empty, or has one for both sides or one for each."""
+    options, levels = options or Options(), [*min_grades] or [suite.file.min_grade if suite else 1]
+    if len(levels) > 2:
+        raise InputError(
+            f"there are {len(levels)} values of min_grade", hint="Give one, or one for each side."
+        )
+    if len(runs) == 1:
+        raise InputError("one run has no order", hint="Give --run two or more times.")
+    k = options.k if options.k is not None else (suite and suite.file.k) or _USUAL_K
+    measures = parse_measures(options.metrics or ["ndcg@k"])
+    settings = [Settings(measures, k, min_grade=level) for level in (levels[0], levels[-1])]
+    sides = [_read_side(given, each.min_grade) for given, each in zip((first, second), settings, strict=True)]
+    ours, theirs = (replace(side, labels=_named_like(side.labels, sides)) for side in sides)
+    agreement = Agreement.of(ours, theirs)
+    return _with_rankings(agreement, runs, suite, settings) if runs else agreement
+
+
+def record_agreement(agreement: Agreement, first: object, second: object, suite: "Suite | None") -> Path:
+    """Beside the suite's labels, or else beside the model's."""
+    if not (measured := agreement.measured()):
+        raise InputError(
+            "there is no kappa between a model's labels and a person's to record",
+            hint="Give a model's labels the source model:NAME, and set them beside a person's.",
+        )
+    if suite:
+        return record_agreements(suite.labels_path, measured)
+    has_model = agreement.pairs.select(is_from_model("second_source") & ~is_from_model("first_source"))
+    labels = second if has_model.to_series().any() else first
+    if not (isinstance(labels, str | os.PathLike) and Path(labels).exists()):
+        raise InputError("the model's labels are in no file", hint="Name the suite to record for.")
+    return record_agreements(Path(labels), measured)
+
+
+def _read_side(given: object, min_grade: float) -> Side:
+    """A blank grade is no label here, though scoring counts it as 1."""
+    unjudged = 0
+
+    def without_blanks(tables: list[Table]) -> list[Table]:
+        nonlocal unjudged
+        table, *others = tables
+        names_something = pl.any_horizontal(pl.col("^(doc_id|quote|start)$").is_not_null())
+        graded = table.rows.filter(pl.col("grade").is_not_null() | ~names_something)
+        if not graded["grade"].count():
+            if not _has_grade_column(given):
+                return tables
+            raise table.origin.error(
+                "no row has a grade", hint="Fill it in with labels review or labels judge."
+            )
+        unjudged = table.rows.height - graded.height
+        return [replace(table, rows=graded), *others]
+
+    labels = read_labels(given, inspect=without_blanks)
+    notices = tuple(notice for notice in labels.notices if notice.code != "blank-grade")
+    return Side(replace(labels, notices=notices), min_grade, unjudged)
+
+
+def _has_grade_column(given: object) -> bool:
+    content = None if beir.as_folder(given) else detect.load(given, "labels", (*QUERY_ID, *QUERY_TEXT))
+    table = records.join_tables(content.read()) if isinstance(content, detect.RecordBlocks) else content
+    return isinstance(table, Table) and table.find(GRADE) is not None
+
+
+def _named_like(labels: Labels, sides: Sequence[Side]) -> Labels:
+    """A query that goes by its text alone takes the id that the other side gives that text."""
+    has_no_id = pl.col("query_id") == pl.col("query")
+    if labels.queries.filter(has_no_id).is_empty():
+        return labels
+    [other, *_] = (side.labels for side in sides if side.labels is not labels)
+    named = other.queries.filter(~has_no_id, pl.col("query").is_unique())
+    named = named.join(labels.queries, on="query_id", how="anti")
+    ids = pl.col("query_id").replace(named["query"], named["query_id"])
+    return replace(labels, queries=labels.queries.with_columns(ids))
+
+
+def _with_rankings(
+    agreement: Agreement, runs: Sequence[tuple[str, Results]], suite: "Suite | None", settings: list[Settings]
+) -> Agreement:
+    """Each side scores with all its labels, on the queries that the two share."""
+    shared = agreement.pairs["query_id"].unique(maintain_order=True)
+    scorers = []
+    for side, each in zip(agreement.sides, settings, strict=True):
+        labels = side.labels.take(side.labels.index.find(shared))
+        if suite:
+            labels = suite.fitted(replace(labels, min_coverage=suite.file.min_coverage))
+        # A side that finds nothing relevant for a query still has a mean, over the same queries as the other.
+        scorers.append(Scorer(labels, replace(each, no_relevant="zero")))
+    needs = next((scorer for scorer in scorers if scorer.labels.has_quotes), scorers[0]).needs
+    means: dict[str, tuple[list[float], list[float]]] = {}
+    notices = []
+    for name, results in runs:
+        run = results.read(suite, needs)
+        for number, scores in enumerate(scorer.score(run) for scorer in scorers):
+            for key, summary in scores.metrics.items():
+                if summary.mean is None:
+                    raise InputError(f"{key} has no value with these labels", hint="Choose another metric.")
+                means.setdefault(key, ([], []))[number].append(summary.mean)
+            notices += [
+                Notice(n.code, f"{name}: {n.message}") for n in scores.notices if n.code in _RUN_FAULTS
+            ]
+    if unpaired := sum(len(scorer.labels.rows) - agreement.pairs.height for scorer in scorers):
+        message = f"The runs' scores also differ by {count(unpaired, 'label')} that only one side has."
+        notices.append(Notice("unpaired-labels", message))
+    names = [name for name, _ in runs]
+    rankings = [Ranking(key, names, *values) for key, values in means.items()]
+    return replace(agreement, rankings=rankings, run_notices=notices)
