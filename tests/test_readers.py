@@ -209,7 +209,7 @@ BAD_RESULTS = {
         "second system",
     ),
     "set-cell.csv": ("query_id,results\nq1,\"{'a', 'b'}\"\n", "set-cell.csv:2", "set"),
-    "code-cell.csv": ("query_id,results\nq1,[np.str_('a')]\n", "code-cell.csv:2", "as a list"),
+    "code-cell.csv": ("query_id,results\nq1,[Node('a')]\n", "code-cell.csv:2", "as a list"),
     "bytes.parquet": (parquet(pl.DataFrame({"query_id": ["q1"], "doc_id": [b"\xff"]})), "bytes"),
     "nan.run": (RUN.replace("2.5", "nan"), "nan.run:2", "NaN", "'a'"),
     "swapped.qrels": (QRELS, "swapped.qrels:1", "no score"),

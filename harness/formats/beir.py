@@ -15,9 +15,14 @@ def part(folder: Path, name: str) -> Path | None:
     return next((path for path in (folder / name, folder / f"{name}.gz") if path.is_file()), None)
 
 
+def splits_of(folder: Path) -> dict[str, Path]:
+    """By name. A plain file wins over its gzipped copy."""
+    return {path.name.partition(".tsv")[0]: path for path in sorted((folder / "qrels").glob("*.tsv*"))[::-1]}
+
+
 def qrels(folder: Path) -> Path:
     """The test split, or the only one."""
-    splits = sorted((folder / "qrels").glob("*.tsv*"))
+    splits = sorted(splits_of(folder).values())
     if chosen := part(folder, "qrels/test.tsv") or (splits[0] if len(splits) == 1 else None):
         return chosen
     if splits:

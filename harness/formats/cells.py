@@ -13,10 +13,15 @@ from warnings import catch_warnings
 import polars as pl
 
 _PLAIN = {str, int, bool, type(None)}
-_QUOTED = r"""'[^'\\]*'|"[^"\\]*\""""
-# NumPy prints no commas, and Python would join such strings into one.
-_NUMPY_LIST = re.compile(rf"\[\s*(?:(?:{_QUOTED}|-?\d+)(?:\s+|(?=\])))*\]")
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_NUMPY_NUMBERS = re.compile(r"\[\s*(?:-?\d+(?:\s+|(?=\])))*+\]")
+_NUMPY_FLOATS = re.compile(r"\[\s*-?\d+\.[-+\d.e]*\s[-+\d.e\s]*\]")
+_NUMPY_ARRAY = re.compile(r"(?s)array\((\[.*\])(?:,\s*dtype=[^()]+)?\)")
+# NumPy prints no commas, and Python would join such strings into one. It also names its scalars' types.
+_NUMPY_ITEM = re.compile(rf"""(?s)np\.\w+(?=\()|({_QUOTED}|\}})(\s+(?=['"{{]))?""")
 _BARE_LIST = re.compile(r"""[\[{(][^\[\]{}()'"]*[\]})]""")
+# How a list of text starts, whether or not it is whole.
+LIST_START = r"""^(?:array\()?\[\s*(?:['"{]|np\.)"""
 
 
 def is_missing(value: object) -> bool:
@@ -79,16 +84,18 @@ def parse_container(text: str) -> Any:
     """A list, set or mapping as JSON, Python, NumPy or PostgreSQL spells it. None if it is none of these."""
     with suppress(ValueError, RecursionError):
         return json.loads(text)
-    if _NUMPY_LIST.fullmatch(text):
-        return [
-            item.strip(item[0]) if item[0] in "'\"" else item
-            for item in re.findall(rf"{_QUOTED}|-?\d+", text)
-        ]
+    if array := _NUMPY_ARRAY.fullmatch(text):
+        text = array[1]
+    if _NUMPY_NUMBERS.fullmatch(text):
+        return text[1:-1].split()
     if _BARE_LIST.fullmatch(text):
-        return [item for item in map(str.strip, text[1:-1].split(",")) if item]
+        is_whole = "..." not in re.split(r"[\s,]", text[1:-1]) and not _NUMPY_FLOATS.fullmatch(text)
+        return [item for item in map(str.strip, text[1:-1].split(",")) if item] if is_whole else None
     with (
         suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError),
         catch_warnings(action="error"),
     ):
-        return ast.literal_eval(text)
+        value = ast.literal_eval(_NUMPY_ITEM.sub(lambda item: (item[1] or "") + "," * bool(item[2]), text))
+        # A list that was shortened for display has lost items.
+        return None if isinstance(value, list | tuple | set) and ... in value else value
     return None

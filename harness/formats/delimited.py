@@ -10,8 +10,8 @@ from io import StringIO
 
 import polars as pl
 
-from harness.errors import Origin
-from harness.formats.guards import restore
+from harness.errors import InputError, Origin
+from harness.formats.guards import ROUNDED, restore
 from harness.formats.source import Source
 from harness.formats.table import LINE, QUERY_ID, QUERY_TEXT, Table, is_id_name, is_named, numbered, trim
 from harness.phrases import brief, count
@@ -19,6 +19,14 @@ from harness.phrases import brief, count
 SEPARATORS = ",\t;|"
 # A title or comments may stand above the header.
 HEADER_WITHIN = 30
+
+
+class NoHeader(InputError):
+    """No row names a key column."""
+
+    def __init__(self, key: str, found: str, place: str) -> None:
+        hint = f"Start the file with a line of column names, one of them {key}."
+        super().__init__(f"no {key} column in the header {found}", place=place, hint=hint)
 
 
 @dataclass(frozen=True)
@@ -41,9 +49,9 @@ def find_header(source: Source, key_names: Iterable[str]) -> Header | None:
                 name.strip() for name in next(csv.reader([text], delimiter=separator, skipinitialspace=True))
             ]
             if any(is_named(name, key_names) for name in names):
-                if len(names) > 1:
+                if len(list(filter(None, names))) > 1:
                     return Header(number, separator, names)
-                alone = alone or Header(number, "\t", names)
+                alone = alone or Header(number, separator if len(names) > 1 else "\t", names)
         if len(names := text.split()) > 1 and is_named(names[0], QUERY_ID) and "\t" not in text:
             return Header(number, " ", names)
     return alone
@@ -114,7 +122,7 @@ def as_table(rows: pl.DataFrame, header: Header, origin: Origin) -> Table:
 def _refuse_rounded(table: Table, name: str) -> None:
     if table.rows[name].str.contains("E+", literal=True).any():
         table.refuse(
-            table.rows[name].str.contains(r"^-?[0-9][.,][0-9]+E\+[1-9][0-9]$"),
+            table.rows[name].str.contains(f"^{ROUNDED}"),
             lambda row: (
                 f"{name} is {brief(row[name])}: a spreadsheet took the id for a number and rounded it"
             ),

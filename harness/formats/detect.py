@@ -46,9 +46,11 @@ Content = Table | Keyed | RecordBlocks | Source
 
 def load(given: object, name: str, key_names: Sequence[str]) -> Content:
     """Open a path, or take in-memory data. A header or a record has one of `key_names`."""
+    if isinstance(given, Table | Keyed):
+        return given
     if isinstance(given, str | os.PathLike | Source):
         return _load_file(given if isinstance(given, Source) else Source(given), key_names)
-    return frames.from_frame(given, name) or _load_value(given, Origin(name, None), key_names)
+    return frames.from_frame(given, name) or load_value(given, Origin(name, None), key_names)
 
 
 def _load_file(source: Source, key_names: Sequence[str]) -> Content:
@@ -65,7 +67,7 @@ def _load_file(source: Source, key_names: Sequence[str]) -> Content:
     if start.startswith((b"{", b"[")) and source.suffix not in {".csv", ".tsv"}:
         if records.is_json_lines(source):
             return RecordBlocks(source.origin, lambda: records.read_json_lines(source))
-        return _load_value(records.decode_json(source.read(), source), source.origin, key_names)
+        return load_value(records.decode_json(source.read(), source), source.origin, key_names)
     if header := delimited.find_header(source, key_names):
         return delimited.read_delimited(source, header)
     first = source.decode(start.splitlines()[0])
@@ -74,15 +76,11 @@ def _load_file(source: Source, key_names: Sequence[str]) -> Content:
             f"{brief(first)} is not JSON", 1, hint="Remove what stands before the data."
         )
     if source.suffix == ".csv" and len(first.split()) <= first.count(",") + first.count(";") + 1:
-        raise source.origin.error(
-            f"no {key_names[0]} column in the header {brief(first)}",
-            1,
-            hint=f"Start the file with a line of column names, one of them {key_names[0]}.",
-        )
+        raise delimited.NoHeader(key_names[0], brief(first), source.origin.place(1))
     return source
 
 
-def _load_value(value: object, origin: Origin, key_names: Sequence[str]) -> Content:
+def load_value(value: object, origin: Origin, key_names: Sequence[str]) -> Content:
     if isinstance(value, Iterator):
         value = list(value)
     elif hasattr(value, "to_dict") and getattr(
@@ -100,7 +98,7 @@ def _load_value(value: object, origin: Origin, key_names: Sequence[str]) -> Cont
         block = records.in_memory(value, origin.name)
     elif not (keys := [key for key in islice(value, 50) if is_named(str(key), key_names)]):
         if len(value) == 1 and (wrapper := next(iter(value))) in _WRAPPERS:
-            return _load_value(value[wrapper], origin, key_names)
+            return load_value(value[wrapper], origin, key_names)
         return Keyed(Origin(origin.name, None), value)
     elif isinstance(value[keys[0]], str) or not isinstance(value[keys[0]], Sized):
         block = Records(origin, [1], [value])

@@ -16,6 +16,8 @@ _AT_RISK = rf"(?:{_FORMULA}|#|{_VALUE})"
 _QUOTED_WORD = r"[=+\-@#0-9][^'\s]*'(?:[\s?,.:]|$)"
 _WHOLE_NUMBER = r"0|-?[1-9][0-9]{0,10}"
 _FRACTION = r"-?(?:0|[1-9][0-9]{0,4})\.[0-9]{0,5}[1-9]"
+# What a spreadsheet makes of a long id that it took for a number.
+ROUNDED = r"-?[0-9][.,][0-9]+E\+[1-9][0-9]$"
 # A cell holds 32,767 UTF-16 units, and a character takes up to two.
 _CELL_UNITS, _PIECE = 32_000, 16_000
 
@@ -23,12 +25,12 @@ _CELL_UNITS, _PIECE = 32_000, 16_000
 def guard(cells: pl.Series, *, typed: bool = False) -> pl.Series:
     """An apostrophe before what a spreadsheet would run or convert.
 
-    A `typed` file marks text as text, so only what looks like a guard or a comment needs one.
+    A `typed` file marks text as text, so only what looks guarded, rounded or commented out needs one.
     """
     # Where the decimal mark is a comma, the id 1.5 becomes the first of May.
     plain = _WHOLE_NUMBER if cells.name.lower().endswith("id") else f"{_WHOLE_NUMBER}|{_FRACTION}"
     cell = pl.col("cell")
-    pattern = f"^(?:'+{_AT_RISK}|#)" if typed else f"^'*{_AT_RISK}"
+    pattern = f"^(?:'+{_AT_RISK}|#|{ROUNDED})" if typed else f"^'*{_AT_RISK}"
     at_risk = cell.str.contains(pattern) & ~cell.str.contains(f"^(?:{plain})$")
     guarded = (
         pl.when(~at_risk | cell.str.contains(f"^'{_QUOTED_WORD}"))

@@ -10,24 +10,24 @@ from harness.errors import InputError, Notice
 from harness.formats import beir, detect, quote_columns, records, trec
 from harness.formats.cells import column_of
 from harness.formats.detect import Keyed, RecordBlocks
+from harness.formats.doc_columns import doc_column, doc_lists, unsplit_lists
 from harness.formats.grades import GRADE, read_grades
 from harness.formats.lists import SHAPE, BadResult, as_list, id_column
 from harness.formats.queries import describe_queries, fill_ids, query_columns, read_queries
 from harness.formats.source import Source
-from harness.formats.table import CHUNK_ID, DOC_ID, LINE, QUERY_ID, QUERY_TEXT, Table, is_named, numbered
+from harness.formats.table import LINE, QUERY_ID, QUERY_TEXT, Table, numbered
 from harness.labels import IdIndex, Labels, label_name
 from harness.phrases import brief
 
-DOC_IDS = (
-    *("doc_ids", "relevant_ids", "relevant_docs", "relevant_doc_ids"),
-    *("expected", "expected_ids", "expected_docs", "expected_doc_ids"),
-)
 _SHAPES = 'Labels look like {"q1": ["a", "b"]} or {"q1": {"a": 2, "b": 0}}. An id is text or an integer.'
 _NONE = "\0nothing relevant"
 
 
 def read_labels(
-    given: object, queries: object = None, *, inspect: Callable[[list[Table]], list[Table]] = list
+    given: object,
+    queries: object = None,
+    *more_queries: object,
+    inspect: Callable[[list[Table]], list[Table]] = list,
 ) -> Labels:
     """`queries` adds text and tags. A BEIR folder brings its own.
 
@@ -39,6 +39,7 @@ def read_labels(
     own_queries = beir.part(folder, "queries.jsonl") if folder and queries is None else None
     if queries is not None or own_queries:
         tables.append(read_queries(own_queries or queries))
+    tables += map(read_queries, more_queries)
     table, *listed = tables = inspect(fill_ids(tables))
     if table.rows.is_empty():
         raise table.origin.error("it holds no labels", hint="Add a row for each query and relevant document.")
@@ -46,7 +47,7 @@ def read_labels(
     ids, q = _number_queries(table.rows["query_id"])
     labelled = len(ids)
     if listed and not own_queries:  # A BEIR folder lists the queries of its other splits too.
-        ids = pl.concat([ids, listed[0].rows["query_id"]]).unique(maintain_order=True)
+        ids = pl.concat([ids, *(each.rows["query_id"] for each in listed)]).unique(maintain_order=True)
     described = describe_queries(ids, tables)
     described = described.with_columns(labelled=(pl.int_range(pl.len()) < labelled) | pl.col("unanswerable"))
 
@@ -83,17 +84,24 @@ def _label_rows(given: object) -> tuple[Table, list[Notice]]:
         table = trec.read_qrels(content)
     else:
         table = records.join_tables(content.read()) if isinstance(content, RecordBlocks) else content
-    _refuse_other_content(table)
+    refuse_run(table)
     quoting = quote_columns.read_quotes(table)
-    name = _doc_column(table, is_optional=bool(quoting))
+    name = doc_column(table, beside_quotes=bool(quoting)) or (None if quoting else table.find(["id"]))
+    if not name and not quoting:
+        raise table.lacks(
+            "doc_id",
+            "Call the column of relevant documents doc_id, or of passages quote. "
+            "harness labels import reads other layouts.",
+        )
     rows = query_columns(table, QUERY_ID, QUERY_TEXT).with_columns(
         pl.lit(False).alias(_NONE), group=table.optional(["group"]), source=table.optional(["source"])
     )
-    cells = table.lists(name, plural=is_named(name, (*DOC_IDS, "relevant"))) if name else None
+    cells = doc_lists(table, name) if name else None
     rows = rows.with_columns(*quoting, doc_id=table.ids(name if cells is None else None))
     grades, notices = read_grades(Table(table.rows.drop(name or []), table.origin), rows)
     rows = rows.with_columns(grade=grades)
     notices += table.notices
+    notices += unsplit_lists(table, name) if name and cells is None else []
     notices += [] if quoting else quote_columns.unused_passages(table)
     if grades.is_nan().any():  # R's row for an unanswerable query: NA for both id and grade.
         rows = rows.with_columns(
@@ -158,7 +166,7 @@ def _as_labels(cell: Any) -> Any:
     return [cell] if isinstance(cell, str) or not isinstance(cell, Iterable) else as_list(cell)
 
 
-def _refuse_other_content(table: Table) -> None:
+def refuse_run(table: Table) -> None:
     if table.find(["results"]) or (
         table.find(["rank"]) and not table.find([name for name in GRADE if name != "score"])
     ):
@@ -166,28 +174,6 @@ def _refuse_other_content(table: Table) -> None:
             "it has ranked results and no grades, so it looks like a run",
             hint="Check that results and labels are not swapped, or add a grade column.",
         )
-
-
-def _doc_column(table: Table, *, is_optional: bool) -> str | None:
-    if is_optional:  # Beside a quote, a chunk's id would only tie it to one chunking.
-        return table.find(DOC_ID) or table.find(DOC_IDS)
-    if table.find(DOC_ID) and (chunk := table.find(["chunk_id"])):
-        raise table.origin.error(
-            f"it has both {table.find(DOC_ID)} and {chunk}, so a label could mean the document or the chunk",
-            hint="Call the one to match doc_id, and rename or remove the other.",
-        )
-    name = table.find(DOC_ID) or table.find(DOC_IDS) or table.find(CHUNK_ID[1:])
-    if not name and (relevant := table.find(["relevant"])) and _holds_ids(table, relevant):
-        return relevant
-    name = name or table.find(["id"])
-    if name is None:
-        raise table.lacks("doc_id", "Call the column of relevant documents doc_id, or of passages quote.")
-    return name
-
-
-def _holds_ids(table: Table, column: str) -> bool:
-    """A column called `relevant` holds either grades or the relevant ids."""
-    return table.rows[column].dtype.is_nested() or table.try_numbers(column, yes_no=True)[1].any()
 
 
 def _without_repeats(table: Table, quoting: list[str]) -> pl.DataFrame:

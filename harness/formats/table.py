@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
 
 from harness.errors import Notice, Origin
-from harness.formats.cells import parse_container
+from harness.formats.cells import LIST_START, parse_container
 from harness.phrases import brief, some
 
 # The column of line or row numbers. No header can be spelled like this.
@@ -16,9 +17,19 @@ LINE = "\0line"
 
 # In each list the first name is the documented one, and wins over the others.
 QUERY_ID = ("query_id", "qid", "question_id", "topic_id", "query_no")
-QUERY_TEXT = ("query", "question", "query_text", "question_text")
+QUERY_TEXT = (
+    "query",
+    "question",
+    "query_text",
+    "question_text",
+    "user_query",
+    "user_question",
+    "search_query",
+)
 DOC_ID = ("doc_id", "docno", "document_id", "corpus_id", "passage_id", "pid", "doc", "document")
 CHUNK_ID = ("id", "chunk_id", "result_id", "node_id")
+
+LIST_HINT = 'Write the whole list as JSON, like ["a", "b"], with no "...", or give one value a row.'
 
 _YES_NO = {
     **dict.fromkeys(("true", "yes", "y", "relevant", "good", "correct", "positive"), 1),
@@ -31,9 +42,10 @@ _BLANKS = ("na", "n/a", "#n/a", "nan", "<na>", "null", "none")
 _LARGEST_EXACT: dict[type, int] = {pl.Float32: 2**24, pl.Float64: 2**53}
 
 
+@lru_cache(maxsize=4096)
 def simplify(name: str) -> str:
-    """`Query ID`, `query-id` and `queryId` are one name."""
-    return re.sub(r"[\s_-]", "", name).lower()
+    """`Query ID`, `query-id` and `queryId` are one name, as are `relevant?` and `Relevant (0-3)`."""
+    return re.sub(r"[\s_?:-]|\((\d[^()]*|y(es)?/no?)\)", "", name.lower())
 
 
 def is_named(name: str, names: Iterable[str]) -> bool:
@@ -158,7 +170,7 @@ class Table:
             numbers = numbers.fill_null(meanings)
         return numbers, numbers.is_null() & cells.is_not_null()
 
-    def lists(self, column: str, *, plural: bool) -> list[Any] | None:
+    def lists(self, column: str, *, plural: bool, separators: str = ";|\n,") -> list[Any] | None:
         """Each cell as a Python container, or None where blank; or None if the column has single values.
 
         Under a `plural` name, a cell with no brackets is a list too, such as `a;b`.
@@ -166,14 +178,17 @@ class Table:
         cells = self.rows[column]
         if isinstance(cells.dtype, pl.List | pl.Array):
             return cells.to_list()
-        if not plural and (cells.dtype != pl.String or not cells.str.starts_with("[").any()):
+        if not plural and (cells.dtype != pl.String or not cells.str.contains(r"^(\[|array\()").any()):
             return None
         cells = self.ids(column)
         bracketed = cells.str.contains(r"(?s)^(\[.*\]|\{.*\}|\(.*\))$" if plural else r"(?s)^\[.*\]$")
+        bracketed |= cells.str.contains(LIST_START)
         if not plural and not bracketed.any():
             return None
         # One separator for the column, so that `Paris, Texas;Rome` is two values.
-        marks = (mark for mark in ";|\n," if cells.filter(~bracketed).str.contains(mark, literal=True).any())
+        marks = (
+            mark for mark in separators if cells.filter(~bracketed).str.contains(mark, literal=True).any()
+        )
         separator = next(marks, None) if plural else None
 
         def parse(cell: str | None, has_brackets: bool) -> Any:
@@ -185,7 +200,7 @@ class Table:
         self.refuse(
             pl.Series([each is None for each in parsed], dtype=pl.Boolean) & bracketed,
             lambda row: f"cannot read {brief(row[column])} as a list",
-            'Write it as JSON, like ["a", "b"], or give one value a row.',
+            LIST_HINT,
         )
         return parsed
 

@@ -11,7 +11,7 @@ from zipfile import BadZipFile, ZipFile
 import polars as pl
 
 from harness.errors import Notice, Origin
-from harness.formats.delimited import HEADER_WITHIN, Header, as_table, column_names, header_place
+from harness.formats.delimited import HEADER_WITHIN, Header, NoHeader, as_table, column_names, header_place
 from harness.formats.source import Source
 from harness.formats.table import Table, is_id_name, numbered
 from harness.phrases import brief, some
@@ -22,8 +22,11 @@ _EXACT_BELOW = 1e15
 _WIDEST, _LINE_HEIGHT, _MOST_LINES = 80, 15, 20
 # A formula that failed, or that no spreadsheet has worked out yet. The library reads both as blank.
 _NO_VALUE = re.compile(
-    rb'<c r="([A-Z]+\d+)"(?:[^>]* t="e"|(?![^>]* t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>)'
+    rb'<c r="([A-Z]+\d+)"(?:[^>]* t="e"'
+    rb'|(?![^>]* t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>)'
 )
+# The library fails to escape `_x0041_x0042_`, so such text is written in runs that end after each `_x`.
+_TWO_ESCAPES = re.compile(r"(?:_x[0-9a-fA-F]{4}){2}_")
 
 Grid = list[list[Any]]
 
@@ -44,10 +47,7 @@ def read_workbook(source: Source, key_names: Iterable[str], sheet: str | None = 
     name, line = next(((name, line) for name, line in headers.items() if line), ("", 0))
     if not line:
         key, first = next(iter(key_names)), next(row for row in next(iter(grids.values())) if any(row))
-        raise source.origin.error(
-            f"no {key} column in the header {some(filter(None, first), 12)}",
-            hint=f"Start the sheet with a row of column names, one of them {key}.",
-        )
+        raise NoHeader(key, some(filter(None, first), 12), source.origin.name)
     grid = grids.pop(name)
     # A sheet that is as wide as the table may be more of it, without the header.
     if rivals := [other for other, cells in grids.items() if headers[other] or len(cells[0]) >= len(grid[0])]:
@@ -67,8 +67,9 @@ def _filled_sheets(data: bytes, origin: Origin) -> dict[str, Grid]:
     grids = {}
     try:
         book = CalamineWorkbook.from_filelike(BytesIO(data))
+        has_merges = b"opendocument" not in data[:100]  # The library has none for .ods.
         for name in book.sheet_names:
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
             grid: Grid = sheet.to_python(skip_empty_area=False)
             # A cell that is merged over several rows speaks for each.
             for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
@@ -161,8 +162,8 @@ def as_workbook(rows: pl.DataFrame) -> bytes:
             for number, cell in enumerate(spelled if is_text else column, 1):
                 if not is_text:
                     sheet.write(number, index, cell)
-                elif cell.startswith("<r>"):  # The library would take it for its own markup.
-                    sheet.write_rich_string(number, index, cell[0], book.add_format(), cell[1:], text)
+                elif _TWO_ESCAPES.search(cell):
+                    sheet.write_rich_string(number, index, *re.split("(?<=_x)(?=.)", cell), text)
                 elif cell:
                     sheet.write_string(number, index, cell)
         for number, needed_lines in enumerate(lines, 1):

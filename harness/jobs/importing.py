@@ -1,70 +1,158 @@
-"""`labels import`: turns labels that name chunks into labels that quote them."""
+"""`labels import`: turns a test set into a suite, and says what became of every part of it."""
 
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
 from harness.errors import InputError
 from harness.formats.corpus import read_corpus
-from harness.formats.quote_columns import COLUMNS
+from harness.formats.output import check_new_table
+from harness.formats.sheets import write_table
+from harness.labelling.importers.chunks import as_quotes
+from harness.labelling.importers.golden import GoldenSet
+from harness.labelling.importers.new_suite import Layout, label_table, write_suite
+from harness.labelling.importers.sources import Choices, read_golden_set
 from harness.labels import Labels
 from harness.phrases import count, some
+from harness.provenance import is_from_model
+
+StrPath = str | os.PathLike[str]
+_FILES = {".csv", ".xlsx", ".jsonl", ".tsv", ".json", ".parquet", ".gz", ".txt", ".trec", ".qrels"}
 
 
-def as_quotes(labels: Labels, chunks_path: Path) -> tuple[pl.DataFrame, int]:
-    """Rows for a labels file, and how many labels became quotes. Those of parent documents stay."""
-    chunks = read_corpus(chunks_path, offsets=True)
-    rows = labels.rows.with_columns(pl.lit(None).alias(name) for name in COLUMNS if name not in labels.rows)
-    is_id = ~labels.is_quote
-    found = rows.select(id=pl.when(is_id).then("doc_id")).join(
-        chunks, on="id", how="left", maintain_order="left"
+@dataclass(frozen=True)
+class Imported:
+    """`path` is the new suite, or the labels file. `documents` is None where there is no corpus."""
+
+    path: Path
+    is_suite: bool
+    kind: str
+    queries: int
+    labels: int
+    unanswerable: int
+    documents: int | None
+    notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        sizes = [
+            count(self.queries, "query") + f" ({self.unanswerable:,} unanswerable)" * bool(self.unanswerable)
+        ]
+        sizes += [
+            count(self.labels, "label"),
+            *[count(self.documents or 0, "document")] * bool(self.documents),
+        ]
+        path = shlex.quote(str(self.path))
+        if not self.is_suite:
+            step = f"harness score RESULTS --labels {path}"
+        elif self.documents:
+            step = f"harness run {path}"
+        else:
+            step = f"harness score RESULTS --suite {path}\nFor harness run, give the suite a retriever."
+        lines = [f"Read {self.kind}: {', '.join(sizes)}.", *(f"  {note}" for note in self.notes)]
+        return "\n".join([*lines, f"Wrote {self.path}.", f"Next: {step}"])
+
+
+def import_labels(
+    test_set: StrPath,
+    output: StrPath = ".",
+    *,
+    name: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    split: str | None = None,
+    queries: StrPath | None = None,
+    corpus: StrPath | None = None,
+    chunks: StrPath | None = None,
+    keep_ids: bool = False,
+    source: str | None = None,
+    k: int = 5,
+    min_grade: float = 1,
+) -> Imported:
+    """Import a test set. `output` is a project's folder, a suite file, or a lone labels file.
+
+    `columns` says which column plays a role, such as `{"query": "Frage", "doc_id": "Datei"}`.
+    """
+    output = Path(output)
+    if k < 1 or not 0 <= min_grade < float("inf"):
+        raise InputError(f"k is {k} and min_grade is {min_grade}", hint="k starts at 1, and min_grade at 0.")
+    layout = None if output.suffix.lower() in _FILES else Layout.of(output, _name(test_set, name, split))
+    if layout:
+        layout.check_new()
+    else:
+        check_new_table(output)
+    golden = read_golden_set(test_set, Choices(columns or {}, sheet, split, queries, keep_ids))
+    if chunks:
+        golden.labels, note = as_quotes(golden.labels, read_corpus(Path(chunks), offsets=True), str(chunks))
+        golden.notes.append(note)
+    if source:
+        golden.labels = replace(golden.labels, rows=golden.labels.rows.with_columns(source=pl.lit(source)))
+    labels, own_corpus = golden.labels, Path(corpus) if corpus else None
+    notes = [*golden.notes, *(notice.message for notice in labels.notices), *_cautions(labels, min_grade)]
+    unlabelled = labels.queries.filter(~pl.col("labelled"))["query_id"]
+    if len(unlabelled):
+        fate = "Kept with no label, so not scored" if layout else "Left out for having no label"
+        notes.append(f"{fate}: {count(len(unlabelled), 'query')}, {some(unlabelled)}.")
+    documents = None
+    if layout:
+        documents = _count_documents(golden, own_corpus, notes)
+        write_suite(layout, golden, own_corpus, {"k": k, "min_grade": min_grade})
+    else:
+        write_table(output, label_table(labels))
+        if own_corpus or golden.corpus is not None:
+            notes.append("The corpus is not written. For a whole suite, give -o a folder.")
+    return Imported(
+        layout.suite if layout else output,
+        layout is not None,
+        golden.kind,
+        labels.queries.height - (0 if layout else len(unlabelled)),
+        labels.rows.height,
+        int(labels.queries["unanswerable"].sum()),
+        documents,
+        tuple(notes),
     )
-    is_chunk = found["text"].str.contains(r"\S").fill_null(False)
-    if len(
-        lost := rows["doc_id"].filter(
-            is_id & ~is_chunk & ~(found["text"].is_null() & rows["doc_id"].is_in(chunks["doc_id"].implode()))
+
+
+def _name(test_set: StrPath, name: str | None, split: str | None) -> str:
+    if name:
+        if not re.fullmatch(r"\w[\w. -]*", name):
+            raise InputError(
+                f"{name!r} cannot name a file", place="--name", hint="Use letters, digits and -."
+            )
+        return name
+    path = Path(os.path.abspath(test_set))  # noqa: PTH100 (pathlib's keeps `..`)
+    stem = path.name if path.is_dir() else Path(re.sub(r"\.(gz|zstd?)$", "", path.name)).stem
+    return re.sub(r"\W+", "-", f"{stem}-{split or ''}").strip("-") or "imported"
+
+
+def _cautions(labels: Labels, min_grade: float) -> list[str]:
+    notes = []
+    if made := labels.rows.filter(is_from_model()).height:
+        notes.append(f"{count(made, 'label')} came from a model, and reports say so. --source corrects that.")
+    grades = labels.rows["grade"].unique().sort()
+    if len(grades) > 2 or (len(grades) and grades[-1] < min_grade):
+        notes.append(
+            f"Grades run from {grades[0]:g} to {grades[-1]:g}, and {min_grade:g} or more counts as relevant. "
+            "The suite's min_grade sets that."
         )
-    ):
-        raise InputError(
-            f"it has no text for {count(len(lost), 'label')}: {some(lost.unique(maintain_order=True))}",
-            place=str(chunks_path),
-            hint="Give the chunks as they were when the labels were made, or remove those labels.",
-        )
-    # A chunk's id says nothing once the corpus is cut anew, and offsets need a document.
-    parent = pl.select(pl.when(found["doc_id"] != found["id"]).then(found["doc_id"])).to_series()
-    new = {"doc_id": parent, "quote": found["text"]}
-    new |= {
-        name: pl.select(pl.when(parent.is_not_null()).then(found[name])).to_series()
-        for name in ("start", "end")
-    }
-    rows = rows.with_columns(
-        pl.when(is_chunk).then(column).otherwise(name).alias(name) for name, column in new.items()
-    )
-    same = ("q", "doc_id", *COLUMNS)
-    if len(
-        clashing := found["id"].filter(rows.select(pl.col("grade").n_unique().over(same) > 1).to_series())
-    ):
-        raise InputError(
-            f"one query grades chunks that have the same text differently: {some(clashing)}",
-            place=labels.name,
-            hint="Give them one grade, or give the chunks their doc_id, start and end.",
-        )
-    return _as_table(labels, rows), int(is_chunk.sum())
+    if textless := labels.queries["query"].null_count():
+        notes.append(f"No text for {count(textless, 'query')}, which a retriever needs. --queries adds it.")
+    return notes
 
 
-def _as_table(labels: Labels, rows: pl.DataFrame) -> pl.DataFrame:
-    """A query with nothing relevant keeps a row, marked unanswerable."""
-    table = (
-        labels.queries.with_row_index("q")
-        .filter("labelled")
-        .join(rows, on="q", how="left", maintain_order="left_right")
-    )
-    table = table.with_columns(
-        unanswerable=pl.when(pl.col("unanswerable") | pl.col("grade").is_null()).then(True)
-    )
-    if (table["grade"] == table["grade"].floor()).all():
-        table = table.with_columns(pl.col("grade").cast(pl.Int64))
-    table = table.select(
-        "query_id", "query", "doc_id", "grade", *COLUMNS, "group", "tags", "unanswerable", "source"
-    )
-    return table.select(column for column in table if column.count())
+def _count_documents(golden: GoldenSet, own_corpus: Path | None, notes: list[str]) -> int | None:
+    corpus = own_corpus or golden.corpus
+    if corpus is None:
+        return None
+    if own_corpus and golden.corpus is not None:
+        notes.append(f"The test set's own corpus is not copied, as {own_corpus} takes its place.")
+    corpus = read_corpus(corpus) if isinstance(corpus, Path) else corpus
+    known = corpus.select("^(doc_)?id$").unpivot()["value"]
+    named = golden.labels.rows["doc_id"].drop_nulls().unique(maintain_order=True)
+    if len(absent := named.filter(~named.is_in(known.implode()))):
+        notes.append(f"The corpus lacks {count(len(absent), 'labelled document')}: {some(absent)}.")
+    return corpus.height

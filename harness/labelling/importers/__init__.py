@@ -1,0 +1,1 @@
+"""Reads test sets as other tools and people keep them."""

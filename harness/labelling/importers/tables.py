@@ -1,0 +1,199 @@
+"""Test sets with a row for each question or label: Ragas, DeepEval, MLflow and spreadsheets."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from harness.errors import InputError
+from harness.formats.cells import column_of, parse_container
+from harness.formats.grades import read_grades
+from harness.formats.labels import refuse_run
+from harness.formats.queries import query_columns
+from harness.formats.table import LINE, Table, is_named
+from harness.labelling.importers import columns as tools
+from harness.labelling.importers.evidence import Evidence, read_evidence
+from harness.labelling.importers.golden import GoldenSet, checked
+from harness.phrases import count, some
+from harness.provenance import model_source
+
+_NESTED = ("inputs", "request", "expectations", "query_by", "source", "tags", "additional_metadata")
+_ANSWER = ("expected_answer", "answer", "reference_answer", "expected_output", "ground_truth", "reference")
+_NO_ANSWER = r"(?i)^\W*(abstain|unanswerable|not answerable|no[ _]answer|out[ _-]of[ _-]scope)\W*$"
+
+
+def from_table(table: Table, mapping: Mapping[str, str], queries: object) -> GoldenSet:
+    notes = [notice.message for notice in table.notices]
+    if table.rows.is_empty():
+        raise table.origin.error("it has no rows", hint="Check the step that writes it.")
+    table = unnested(table, {*_NESTED, *(name.partition(".")[0] for name in mapping.values() if "." in name)})
+    tool = tools.tool_of(table)
+    columns = tools.choose_columns(table, tool, mapping)
+    notes.append(f"Columns: {', '.join(f'{role}={name}' for role, name in columns.items())}.")
+    rows = _query_rows(table, columns)
+    evidence = read_evidence(table, columns, "|" if tool is tools.DEEPEVAL else None, notes)
+    if tool is tools.SHEET or "grade" in columns:
+        rows = rows.with_columns(_grades(table, columns, mapping, rows, evidence, notes))
+    rows = rows.with_columns(
+        table.text(columns[role]).alias(role) for role in ("start", "end", "group") if role in columns
+    ).with_columns(
+        source=table.text(columns["source"]) if "source" in columns else _generator(table, tool),
+        unanswerable=_unanswerable(table, tool, rows, evidence, notes),
+    )
+    if tool is not tools.SHEET or any(len(each or ()) > 1 for each in evidence):
+        repeats = rows.height - rows.select("^query(_id)?$").n_unique()
+        notes += [f"Merged {count(repeats, 'row')} into an earlier one with the same query."] * bool(repeats)
+    if not any(evidence):
+        raise table.origin.error(
+            "no row has a relevant document or passage",
+            hint="Name the column that has them with --column doc_id=COLUMN or --column quote=COLUMN.",
+        )
+    labels = Table(_label_rows(rows, evidence), table.origin)
+    return GoldenSet(
+        tool.kind,
+        checked(labels, notes, queries, Table(rows, table.origin)),
+        notes=[*notes, *_unused(table, columns)],
+    )
+
+
+def unnested(table: Table, names: set[str]) -> Table:
+    """A column of objects becomes one for each field, named like `inputs.question`."""
+    columns = []
+    for column in table.rows:
+        if column.name in names and column.dtype == pl.String and column.count():
+            cells: list[Any] = [
+                {} if not cell else cell[0] == "{" and parse_container(cell) for cell in column
+            ]
+            if all(isinstance(cell, dict) for cell in cells):
+                for key in dict.fromkeys(key for cell in cells for key in cell):
+                    columns.append(column_of(f"{column.name}.{key}", [cell.get(key) for cell in cells]))
+                continue
+        columns.append(column)
+    return Table(pl.DataFrame(list({column.name: column for column in columns}.values())), table.origin)
+
+
+def _query_rows(table: Table, columns: Mapping[str, str]) -> pl.DataFrame:
+    roles = [role for role in ("query_id", "query", "tags", "unanswerable") if role in columns]
+    rows = table.rows.select(LINE, **{role: pl.col(columns[role]) for role in roles})
+    if columns.get("query", "").startswith(("inputs", "request", "user_input")):
+        rows = rows.with_columns(column_of("query", list(map(_question, rows["query"].to_list()))))
+    return query_columns(Table(rows, table.origin), ["query_id"], ["query"])
+
+
+def _question(cell: Any) -> Any:
+    """Of a conversation, the last thing that the user said."""
+    value = parse_container(cell) if isinstance(cell, str) and cell.startswith(("[{", "{")) else cell
+    value = value.get("messages", value.get("query")) if isinstance(value, dict) else value
+    if isinstance(value, list) and all(isinstance(turn, dict) for turn in value):
+        said = (turn for turn in reversed(value) if turn.get("role", turn.get("type")) in ("user", "human"))
+        return next((turn.get("content") for turn in said), None)
+    return value or cell
+
+
+def _grades(
+    table: Table,
+    columns: Mapping[str, str],
+    mapping: Mapping[str, str],
+    rows: pl.DataFrame,
+    evidence: list[list[Evidence] | None],
+    notes: list[str],
+) -> pl.Series:
+    """By the rules for any labels file. A pool's rows that nobody graded are taken out of `evidence`."""
+    if mapping.get("grade") == "":
+        return pl.Series("grade", dtype=pl.Float64).clear(rows.height)
+    name = columns.get("grade")
+    if not mapping.get("grade"):
+        refuse_run(table)
+    if name and ("text" in table.columns or tools.is_retrieved(columns.get("doc_id") or columns["quote"])):
+        ungraded = [row for row in table.text(name).is_null().arg_true() if evidence[row]]
+        notes += [f"Skipped {count(len(ungraded), 'result')} with no grade."] * bool(ungraded)
+        for row in ungraded:
+            evidence[row] = None
+    candidates = table.rows.drop(set(columns.values()))
+    if name:
+        candidates = table.rows.select(LINE, pl.col(name).alias("grade" if name == "grade" else "relevance"))
+    labelled = rows.with_columns(
+        doc_id=pl.Series(["" if each else None for each in evidence], dtype=pl.String)
+    )
+    try:
+        grades, notices = read_grades(Table(candidates, table.origin), labelled)
+    except InputError as error:
+        if name:
+            error.message = error.message.replace("relevance", name, 1)
+        else:
+            error.hint = "If it is, add --column grade=COLUMN. If every row is relevant, add --column grade=."
+        raise
+    notes += [notice.message for notice in notices]
+    return grades.fill_nan(None).alias("grade")
+
+
+def _generator(table: Table, tool: tools.Tool) -> pl.Series:
+    """The source of each row that shows the marks of its tool's generator."""
+
+    def has(name: str, pattern: str = "") -> pl.Series:
+        return table.text(table.find([name])).str.contains(pattern).fill_null(False)
+
+    name, made = "", pl.repeat(False, table.rows.height, eager=True)
+    if tool in (tools.RAGAS, tools.OLD_RAGAS):
+        name, made = "ragas", has("synthesizer_name") | has("evolution_type")
+    elif tool is tools.LLAMAINDEX:
+        name, made = "llamaindex", has("query_by.type", "(?i)^ai$") | has("query_by", r"(?i)^ai\b")
+    elif tool is tools.DEEPEVAL:
+        name, made = "deepeval", has("source_file") | has("additional_metadata.synthetic_input_quality")
+    elif tool in (tools.MLFLOW, tools.OLD_MLFLOW):
+        name, made = "mlflow", has("source_type", "(?i)synthetic") | has("chunk")
+    return pl.select(pl.when(made).then(pl.lit(model_source(name)))).to_series()
+
+
+def _unanswerable(
+    table: Table,
+    tool: tools.Tool,
+    rows: pl.DataFrame,
+    evidence: list[list[Evidence] | None],
+    notes: list[str],
+) -> pl.Series:
+    """A blank cell may only be unfinished, and tools write an empty list where they know nothing."""
+    marked = pl.Series([each == [] and tool is tools.SHEET for each in evidence])
+    if "unanswerable" in rows.columns:
+        marked |= rows["unanswerable"].fill_null(False)
+    bare = pl.Series([not each for each in evidence])
+    for column in table.rows:
+        if column.dtype == pl.String and is_named(column.name, _ANSWER):
+            declined = bare & ~marked & column.str.contains(_NO_ANSWER).fill_null(False)
+            if declined.any():
+                marked |= declined
+                notes.append(
+                    f"Marked {count(int(declined.sum()), 'row')} unanswerable, "
+                    f"with no label and {some(column.filter(declined).unique().sort())} as {column.name}."
+                )
+    return marked
+
+
+def _unused(table: Table, columns: Mapping[str, str]) -> list[str]:
+    names = [name for name in table.columns if name not in columns.values() and table.rows[name].count()]
+    retrieved = list(filter(tools.is_retrieved, names))
+    others = [name for name in names if name not in retrieved]
+    return [
+        *[f"Not used, as a system's output is not the truth: {some(retrieved, 20)}."] * bool(retrieved),
+        *[f"Not copied: {count(len(others), 'column')}, {some(others, 20)}."] * bool(others),
+    ]
+
+
+def _label_rows(rows: pl.DataFrame, evidence: list[list[Evidence] | None]) -> pl.DataFrame:
+    """A row for each label, and one for a query that has no answer."""
+    listed = [
+        each or [Evidence()] * unanswerable
+        for each, unanswerable in zip(evidence, rows["unanswerable"], strict=True)
+    ]
+    rows = rows[pl.Series([row for row, each in enumerate(listed) for _ in each], dtype=pl.UInt32)]
+    for index, role in enumerate(Evidence._fields):
+        cells = [label[index] for each in listed for label in each]
+        if role == "doc_id":  # As lists, so that no id is split again.
+            own = pl.Series(role, [cell and [cell] for cell in cells], pl.List(pl.String))
+        else:
+            own = column_of(role, cells).cast(pl.String)
+        if role in rows.columns:
+            own = own.fill_null(rows[role].cast(pl.String))
+        rows = rows.with_columns(own)
+    # Blank grades have been reported already.
+    return rows.with_columns(pl.col("grade").fill_null("1"))
