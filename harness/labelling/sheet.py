@@ -1,29 +1,62 @@
 """A pool as a sheet: a row for each query and result, whose grade a person or a model fills in."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from harness.formats import detect, records
+from harness.formats.grades import GRADE
 from harness.formats.sheets import write_table
-from harness.formats.table import LINE, QUERY_ID, QUERY_TEXT, Table
+from harness.formats.table import DOC_ID, LINE, QUERY_ID, QUERY_TEXT, Table
+from harness.labels import Labels
+
+# Where the result lies. Plain `start` and `end` would make quotes if the sheet were read as labels.
+PARENT, START, END = "parent_id", "chunk_start", "chunk_end"
+# The source of a label that a person gave without a name.
+PERSON = "human"
+# A score is a retriever's, so a run cannot pass for a graded sheet.
+_GRADE = [name for name in GRADE if not name.startswith("score")]
+_NAMES = (QUERY_ID, QUERY_TEXT, DOC_ID, ("text",), _GRADE, ("source",))
 
 
 def read_sheet(path: Path) -> Table:
-    """Every column as text, but `grade` as a float or null. `query`, `text` and `source` are always there."""
+    """`grade` is a float or null. It is always there, as are `query`, `text` and `source`."""
     content = detect.load(path, "sheet", (*QUERY_ID, *QUERY_TEXT))
     table = records.join_tables(content.read()) if isinstance(content, detect.RecordBlocks) else content
     if not isinstance(table, Table):
         raise table.origin.error("this is no sheet", hint="Make one with harness labels pool.")
+    renamed = {found: names[0] for names in _NAMES if (found := table.find(names))}
+    table = replace(table, rows=table.rows.rename(renamed))
+    cells: dict[str, pl.Series] = {
+        name: table.ids(name) for name in ("query_id", "doc_id") if name in table.columns
+    }
+    cells |= {name: _untrimmed(table, name) for name in ("query", "text")}
     grade = table.numbers("grade", yes_no=True).fill_nan(None) if "grade" in table.columns else None
-    names = dict.fromkeys([*table.columns, "query", "text", "source"])
-    cells = {name: table.text(name if name in table.columns else None) for name in names}
-    return Table(
-        table.rows.with_columns(**cells).with_columns(grade=grade).cast({"grade": pl.Float64}), table.origin
-    )
+    rows = table.rows.with_columns(**cells, grade=grade, source=table.optional(["source"]))
+    return replace(table, rows=rows.cast({"grade": pl.Float64}))
+
+
+def _untrimmed(table: Table, name: str) -> pl.Series:
+    cells = table.text(table.find([name]))
+    return table.rows[name].cast(pl.String).zip_with(cells.is_not_null(), cells) if cells.count() else cells
 
 
 def write_sheet(path: Path, rows: pl.DataFrame) -> None:
-    if (rows["grade"] == rows["grade"].floor()).all():
-        rows = rows.cast({"grade": pl.Int64})
-    write_table(path, rows.drop(LINE, strict=False))
+    write_table(path, with_whole_grades(rows.drop(LINE, strict=False)))
+
+
+def with_whole_grades(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.cast({"grade": pl.Int64}) if (rows["grade"] == rows["grade"].floor()).all() else rows
+
+
+def takes_quotes(labels: Labels) -> pl.Series:
+    """For each query, whether its new labels are quotes: as its own are, or else as most are."""
+    has_labels = pl.int_range(labels.queries.height, eager=True).is_in(
+        labels.rows["q"].cast(pl.Int64).implode()
+    )
+    return labels.queries_with_quotes | (~has_labels & is_mostly_quotes(labels))
+
+
+def is_mostly_quotes(labels: Labels) -> bool:
+    return labels.is_quote.sum() * 2 > labels.rows.height

@@ -1,0 +1,134 @@
+"""A pool: the unjudged results of several runs, as a sheet that does not say whose they are."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from harness.labelling.passages import with_text
+from harness.labelling.sheet import END, PARENT, START, takes_quotes
+from harness.labels import Labels
+from harness.scoring.credit import Pieces
+from harness.suite.retriever_schema import Chunked
+
+# Of a longer document, only the passages that were retrieved are shown.
+_READABLE_CHARACTERS = 5000
+_GAP = "\n\n[...]\n\n"
+
+
+def make_pool(
+    tops: Sequence[pl.DataFrame],
+    labels: Labels,
+    min_grade: float,
+    corpus: pl.DataFrame | None,
+    chunking: Chunked | None,
+) -> pl.DataFrame:
+    """A row for each label that is wanted, the weightiest first. `tops` has each run's slots."""
+    slots = pl.concat((top.with_columns(run=run) for run, top in enumerate(tops)), how="vertical_relaxed")
+    slots = slots.filter(~labels.queries["unanswerable"].gather(slots["q"]))
+    slots = slots.with_columns(runs=pl.col("run").n_unique().over("q"))
+    if corpus is not None:
+        slots = with_text(slots, corpus, chunking)
+    by_document = _names_documents(labels, slots)
+    slots = slots.filter(~pl.col("is_judged"))
+    is_quote = pl.col("is_quote")
+    name = pl.when(~is_quote & by_document).then(pl.coalesce("doc_id", "id")).otherwise("id")
+    slots = slots.with_columns(is_quote=takes_quotes(labels).gather(slots["q"])).with_columns(
+        name=name,
+        # Two ways of chunking may give one id to different passages.
+        key=pl.when(is_quote & pl.col("text").is_not_null())
+        .then(pl.concat_str("doc_id", "text", separator="\0", ignore_nulls=True))
+        .otherwise(pl.concat_str(name, pl.when(is_quote).then("start"), separator="\0", ignore_nulls=True)),
+    )
+    rows = _described(slots, corpus, by_document=by_document).join(_weights(slots), on=["q", "key"])
+    queries = labels.queries[rows["q"]]
+    relevant = Pieces.of(labels, min_grade).count_relevant().gather(rows["q"])
+    rows = rows.with_columns(
+        queries["query_id"],
+        # Labels that are keyed by the query's text have no other.
+        query=pl.coalesce(queries["query"], "query", queries["query_id"].str.extract(r"(?s)^(.*\s.*)$")),
+        is_scored=relevant > 0,
+        # One more relevant result moves recall and NDCG most where few are known.
+        swing=(pl.col("swing") * (1 + 1 / (relevant + 1))).round(9),
+    )
+    order = ("is_scored", "is_disputed", "swing", "weight", _chance("query_id", "key"))
+    return _as_sheet(rows.sort(order, descending=True))
+
+
+def shuffled_by_query(sheet: pl.DataFrame) -> pl.DataFrame:
+    """With one run there is nothing to compare, and the order of weight would only tell the ranks."""
+    return sheet.sort(_chance("query_id"), _chance("query_id", "doc_id"), maintain_order=True)
+
+
+def _chance(*columns: str) -> pl.Expr:
+    return pl.concat_str(columns, separator="\0").hash()
+
+
+def _names_documents(labels: Labels, slots: pl.DataFrame) -> bool:
+    """Whether the labels name the results' parents. New ones must too, or a document would count twice."""
+    chunks, named = (
+        slots.filter(pl.col("id") != pl.col("doc_id")),
+        labels.rows["doc_id"].filter(~labels.is_quote),
+    )
+    of_parents, of_chunks = (named.is_in(chunks[name].implode()).sum() for name in ("doc_id", "id"))
+    return of_parents > of_chunks
+
+
+def _weights(slots: pl.DataFrame) -> pl.DataFrame:
+    """`swing` is how far apart the runs would move if the result were relevant. No run is special."""
+    # What it adds to precision, and to DCG.
+    worth = 1 + 1 / (pl.col("rank") + 1).log(2)
+    by_run = (
+        slots.group_by("q", "key", "runs", "run", "list")
+        .agg(worth=(worth * pl.col("share")).max())
+        .group_by("q", "key", "runs", "run")
+        .agg(pl.col("worth").sum())
+    )
+    weights = by_run.group_by("q", "key").agg(
+        is_disputed=pl.len() < pl.col("runs").first(),
+        most=pl.col("worth").max(),
+        least=pl.col("worth").min(),
+        weight=pl.col("worth").sum().round(9),
+    )
+    return weights.with_columns(swing=pl.col("most") - pl.col("least") * ~pl.col("is_disputed"))
+
+
+def _described(slots: pl.DataFrame, corpus: pl.DataFrame | None, *, by_document: bool) -> pl.DataFrame:
+    slots = slots.sort("start", "id", "text", nulls_last=True).with_columns(
+        # A run that was saved without text borrows another's.
+        text=pl.when("is_quote").then("text").otherwise(pl.coalesce("text", pl.col("text").min().over("id")))
+    )
+    rows = slots.group_by("q", "key").agg(
+        pl.col("name", "is_quote", "start", "end").first(),
+        pl.col("query", "doc_id").min(),
+        text=pl.col("text").drop_nulls().unique(maintain_order=True),
+    )
+    rows = rows.with_columns(pl.col("text").list.join(_GAP).replace("", None))
+    if corpus is None:
+        return rows.with_columns(title=None)
+    rows = rows.join(
+        corpus.select("id", "title", whole="text"),
+        left_on=pl.coalesce("doc_id", "name"),
+        right_on="id",
+        how="left",
+    )
+    is_readable = (pl.col("whole").str.len_chars() <= _READABLE_CHARACTERS) | pl.col("text").is_null()
+    whole = pl.when(by_document & ~pl.col("is_quote") & is_readable).then("whole")
+    return rows.with_columns(pl.col("title").replace("", None), text=pl.coalesce(whole, "text"))
+
+
+def _as_sheet(rows: pl.DataFrame) -> pl.DataFrame:
+    is_quote, blank = pl.col("is_quote"), pl.lit(None, pl.String)
+    sheet = rows.select(
+        "query_id",
+        "query",
+        pl.col("name").alias("doc_id"),
+        "title",
+        "text",
+        pl.lit(None, pl.Float64).alias("grade"),
+        *[blank.alias("quote")] * rows["is_quote"].any(),
+        blank.alias("source"),
+        pl.when(is_quote | (pl.col("doc_id") != pl.col("name"))).then("doc_id").alias(PARENT),
+        pl.when(is_quote).then("start").alias(START),
+        pl.when(is_quote).then("end").alias(END),
+    )
+    return sheet.drop(name for name in ("title", PARENT, START, END) if not sheet[name].count())

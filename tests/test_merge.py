@@ -1,0 +1,198 @@
+import gzip
+import json
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from harness.formats.labels import read_labels
+from harness.labelling.merge import flat
+
+HEAD = "query_id,query,doc_id,text,grade,source\n"
+
+
+def labels_of(path, *columns):
+    return set(flat(read_labels(path)).select(columns or ("query_id", "doc_id", "grade", "source")).rows())
+
+
+@pytest.fixture
+def merge(write, cli):
+    def merge(rows, labels, *options, head=HEAD):
+        return cli("labels", "merge", write("sheet.csv", head + rows), "--labels", labels, *options)
+
+    return merge
+
+
+def test_a_person_outranks_a_model_and_equals_conflict(write, merge):
+    write(
+        "l.csv",
+        "query_id,doc_id,grade,source\nq,a,1,\nq,b,1,model:x\nq,c,1,ann\nq,d,1,model:x\nq,e,1,gpt-4o\n",
+    )
+    sheet = (
+        "q,,a,,0,model:y\nq,,b,,0,human\nq,,c,,0,bo\nq,,d,,1,\nq,,e,,0,model:y\n"
+        "q,,no,,no,model:y\nq,,blank,,,\nq,,split,,1,ann\nq,,split,,0,bo\nq,,both,,1,model:y\nq,,both,,0,ann\n"
+    )
+    told = merge(sheet, "l.csv").err
+    expected = {
+        *(("q", "a", 1, None), ("q", "b", 0, "human"), ("q", "c", 1, "ann"), ("q", "d", 1, None)),
+        *(("q", "e", 1, "gpt-4o"), ("q", "no", 0, "model:y"), ("q", "both", 0, "ann")),
+    }
+    assert labels_of("l.csv") == expected
+    assert "3 conflicts, not applied" in told
+    assert "sheet.csv:4: query 'q' grades 'c' as 0 (bo), but l.csv says 1 (ann)" in told
+    assert "grades 'split' as 0 (bo), but sheet.csv:9 says 1 (ann)" in told
+    assert "over 2 grades from a model" in told
+    assert "2 added (0 relevant, 2 not), 2 replaced, 1 left blank" in told
+
+    once = Path("l.csv").read_bytes()
+    assert "Nothing changed" in merge(sheet, "l.csv").err
+    assert Path("l.csv").read_bytes() == once
+    merge(sheet, "l.csv", "--overwrite")
+    assert labels_of("l.csv") - expected == {("q", "c", 0, "bo"), ("q", "e", 0, "model:y")}
+
+
+BEIR = "query-id\tcorpus-id\tscore\nq\ta\t1\n"
+KEPT = {
+    "semicolons.csv": (
+        '\ufeffGolden set\r\nQID;Note;Document;Relevant\r\n# by hand\r\nq;"x;\r\ny";b;yes\r\n\r\nq;"";a;yes',
+        '\ufeffGolden set\r\nQID;Note;Document;Relevant;source\r\n# by hand\r\nq;"x;\r\ny";b;yes;\r\n\r\n'
+        'q;"";a;2;human\r\nq;;007;0;human\r\n',
+    ),
+    "no-grades.tsv": (
+        'query_id\tdoc_id\tnote\nq\tb\t5" wide\nq\ta\n',
+        'query_id\tdoc_id\tnote\tgrade\tsource\nq\tb\t5" wide\t1\t\nq\ta\t\t2\thuman\nq\t007\t\t0\thuman\n',
+    ),
+    "l.qrels": ("# note\nq Q0 b 1\nq  Q0 a  1\n", "# note\nq Q0 b 1\nq  Q0 a  2\nq Q0 007 0\n"),
+    "beir.tsv": (BEIR, "query-id\tcorpus-id\tscore\nq\ta\t2\nq\t007\t0\n"),
+    "l.jsonl": (
+        '{"qid":"q","doc_id":"b","rel":1}\n\n{"qid":"q","doc_id":"a","rel":1,"why":{"x":[1]}}\n',
+        '{"qid":"q","doc_id":"b","rel":1}\n\n'
+        '{"qid": "q", "doc_id": "a", "rel": 2, "why": {"x": [1]}, "source": "human"}\n'
+        '{"qid": "q", "doc_id": "007", "rel": 0, "source": "human"}\n',
+    ),
+    "keyed.json": ('{"q": ["b", "a"]}', '{"q": {"b": 1, "a": 2, "007": 0}}\n'),
+    "array.json": (
+        '[{"query_id": "q", "doc_id": "a"}]',
+        '[{"query_id": "q", "doc_id": "a", "grade": 2, "source": "human"}, '
+        '{"query_id": "q", "doc_id": "007", "grade": 0, "source": "human"}]\n',
+    ),
+}
+SHEET = "q,,a,,2,human\nq,,007,,0,human\n"
+
+
+@pytest.mark.parametrize("name", KEPT)
+def test_the_file_keeps_its_form(write, merge, name):
+    before, after = KEPT[name]
+    done = merge(SHEET, write(name, before), "--overwrite")
+    assert Path(name).read_bytes().decode() == after, done.err
+    assert "Nothing changed" in merge(SHEET, name).err
+
+
+def test_a_beir_folder_a_zipped_file_and_a_workbook_are_edited_in_place(write, merge):
+    write("beir/qrels/test.tsv", BEIR), write("beir/queries.jsonl", [{"_id": "q", "text": "why"}])
+    write("l.csv.gz", gzip.compress(b"query_id,doc_id\nq,a\n"))
+    book = openpyxl.Workbook()
+    for row in (["Golden set"], [None, "query_id", "doc_id", "note"], [None, "q", "a", "mine"]):
+        book.active.append(row)
+    book.active["D3"].font = openpyxl.styles.Font(bold=True)
+    book.create_sheet("About")["A1"] = "Read me"
+    book.save("l.xlsx")
+    for labels in ("beir", "l.csv.gz", "l.xlsx"):
+        done = merge(SHEET + "q,,=1+1,,1,human\n", labels, "--overwrite")
+        assert labels_of(labels, "doc_id", "grade") == {("a", 2), ("007", 0), ("=1+1", 1)}, done.err
+    book = openpyxl.load_workbook("l.xlsx")
+    assert (book.active["D3"].value, book.active["D3"].font.bold) == ("mine", True)
+    assert book["About"]["A1"].value == "Read me"
+
+
+def test_lists_in_cells_and_queries_that_go_by_their_text(write, merge):
+    write("l.csv", "question,relevant_docs\nwhy so,a;b\n")
+    done = merge("why so,why so,c,,0,\np-1,=new one,d,,1,\n", "l.csv")
+    assert labels_of("l.csv", "query_id", "doc_id", "grade") == {
+        *(("why so", "a", 1), ("why so", "b", 1), ("why so", "c", 0), ("=new one", "d", 1))
+    }, done.err
+    assert "\n'=new one," in Path("l.csv").read_text()
+    merge("why so,why so,a,,0,\n", "l.csv", "--overwrite").refused("one id of a list", "-o NEW")
+
+
+@pytest.mark.parametrize(
+    ("row", "lack"),
+    [("q,,b,,1,model:x", "source"), ("q,,b c,,1,", "space"), ("p-1,new one,b,,1,", "text of a new query")],
+)
+def test_what_a_format_cannot_hold_goes_to_a_new_file(write, merge, row, lack):
+    merge(row, write("l.qrels", "q 0 a 1\n")).refused(lack, "-o NEW")
+    assert merge(row, "l.qrels", "-o", "new.csv").code == 0
+    assert Path("l.qrels").read_text() == "q 0 a 1\n"
+    query, _, doc, _, _, source = row.split(",")
+    assert labels_of("new.csv") == {("q", "a", 1, None), (query, doc, 1, source or None)}
+
+
+def test_a_file_that_would_read_back_otherwise_is_left_alone(write, merge):
+    before = "query_id,doc_id\nq,a\n"
+    merge('q,,"[1, 2]",,1,\n', write("l.csv", before)).refused("would not read back", "-o NEW")
+    assert Path("l.csv").read_text() == before
+
+
+def test_a_new_query_brings_its_text_into_a_suite(write, cli):
+    (
+        write("l.csv", "query_id,doc_id\nq,a\n"),
+        write("q.csv", "query_id,query,unanswerable\nq,why,\nu,who,yes\n"),
+    )
+    write("s.yaml", "k: 1\nlabels: l.csv\nqueries: q.csv\n")
+    write("one.csv", f"{HEAD}q,why,b,,1,\nu,who,b,,1,\n"), write("two.csv", f"{HEAD}p-1,how so,c,,1,\n")
+    done = cli("labels", "merge", "one.csv", "two.csv", "--suite", "s.yaml")
+    assert Path("l.csv").read_text() == "query_id,doc_id,query\nq,a,\nq,b,\np-1,c,how so\n", done.err
+    assert "marked unanswerable" in done.err
+
+
+def test_quotes_may_be_cut_down_to_the_words_that_answer(write, merge):
+    write("l.jsonl", [{"query_id": "q", "doc_id": "d", "quote": "old words", "source": "model"}])
+    head = "query_id,doc_id,text,grade,quote,parent_id,chunk_start,chunk_end\n"
+    rows = "q,e#2,One. Two.,1,Two.,e,10,19\nq,e#9,Two. Six.,1,Two.,e,15,24\n"
+    rows += "q,f#1,Noise,0,,f,,\nq,d#1,OLD words,0,,d,,\n"
+    done = merge(rows, "l.jsonl", head=head)
+    assert labels_of("l.jsonl", "doc_id", "quote", "start", "end", "grade", "source") == {
+        *(
+            ("d", "old words", None, None, 0, None),
+            ("e", "Two.", 15, 19, 1, None),
+            ("f", "Noise", None, None, 0, None),
+        )
+    }, done.err
+    assert len(list(map(json.loads, Path("l.jsonl").read_text().splitlines()))) == 3
+    merge("q,e#2,One.,1,Uno,e,,\n", "l.jsonl", head=head).refused("sheet.csv:2", "not in this row's text")
+    merge("q,e#2,,1,,e,,\n", "l.jsonl", head=head).refused("no text")
+
+
+def test_a_models_chunk_does_not_get_around_a_persons_document(write, merge):
+    write("l.csv", "query_id,doc_id,grade\nq,d,0\n")
+    done = merge("q,d#1,1,model:x,d\n", "l.csv", head="query_id,doc_id,grade,source,parent_id\n")
+    assert "Kept a person's label" in done.err
+    assert labels_of("l.csv") == {("q", "d", 0, None)}
+
+
+def test_a_sheet_that_is_not_right_is_refused(write, merge, cli):
+    write("l.csv", "query_id,query,doc_id\nq,why,a\n")
+    merge("q,why,b,,,\n", "l.csv").refused("no row has a grade")
+    merge("q,why,b,,maybe,\n", "l.csv").refused("sheet.csv:2", "maybe")
+    merge("q,another question,b,,1,\n", "l.csv").refused("the labels say 'why'")
+    merge("q,why,,,1,\n", "l.csv").refused("lacks its query or doc_id")
+    merge("q,b,0.7\n", "l.csv", head="query_id,doc_id,score\n").refused("no row has a grade")
+    merge("q,why,b,,1,\n", "sheet.csv").refused("also an input")
+    cli("labels", "merge", "sheet.csv").refused("no labels to merge into")
+
+
+@pytest.mark.parametrize("offsets", [{}, {"start": 0, "end": 11}])
+def test_new_quotes_warn_only_where_the_baseline_cannot_be_held_against_them(write, cli, process, offsets):
+    write("l.csv", "query_id,doc_id,quote\nq,d,right words\n"), write("s.yaml", "k: 2\nlabels: l.csv\n")
+    results = [
+        {"id": f"{doc}#1", "doc_id": doc, "text": text} | offsets
+        for doc, text in (("d", "right words"), ("e", "other words"))
+    ]
+    write("r.jsonl", [{"query_id": "q", "results": results}])
+    cli("freeze", "s.yaml"), cli("accept", "s.yaml", "--results", "r.jsonl", "--reason", "first")
+    cli("labels", "pool", "r.jsonl", "--suite", "s.yaml", "-o", "p.jsonl")
+    write("p.jsonl", [json.loads(Path("p.jsonl").read_text()) | {"grade": 1}])
+    told = cli("labels", "merge", "p.jsonl", "--suite", "s.yaml").err
+    cli("freeze", "s.yaml")
+    assert ("renew it" in told) == (not offsets)
+    assert process("gate", "s.yaml", "--results", "r.jsonl").code == (0 if offsets else 2)
