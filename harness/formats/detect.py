@@ -18,7 +18,7 @@ from harness.phrases import brief, some
 
 FORMATS = "TREC, CSV, TSV, xlsx, JSON, JSON Lines or Parquet"
 _WRAPPERS = {"results", "labels", "queries", "data"}
-# A zip archive, as .xlsx and .ods are, and the older .xls.
+# A zip archive, as .xlsx is, and the older .xls.
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_FORMATS = {
     b"\xfd7zXZ": "compressed with xz",

@@ -67,9 +67,8 @@ def _filled_sheets(data: bytes, origin: Origin) -> dict[str, Grid]:
     grids = {}
     try:
         book = CalamineWorkbook.from_filelike(BytesIO(data))
-        has_merges = b"opendocument" not in data[:100]  # The library has none for .ods.
         for name in book.sheet_names:
-            sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
             grid: Grid = sheet.to_python(skip_empty_area=False)
             # A cell that is merged over several rows speaks for each.
             for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
@@ -79,7 +78,7 @@ def _filled_sheets(data: bytes, origin: Origin) -> dict[str, Grid]:
                 grids[name] = grid
     except CalamineError:
         raise origin.error(
-            "this is a zip archive, or a spreadsheet that is damaged or locked",
+            "this is a zip archive, or a spreadsheet that is damaged, locked or not xlsx",
             hint="Unpack the archive, or save the spreadsheet again as .xlsx with no password.",
         ) from None
     if not grids:
@@ -101,7 +100,7 @@ def _refuse_lost_values(data: bytes, sheet: str, origin: Origin) -> None:
             links = fromstring(archive.read("xl/_rels/workbook.xml.rels"))
             target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
             cells = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
-    except (BadZipFile, KeyError, StopIteration):  # another kind of workbook, such as .ods
+    except (BadZipFile, KeyError, StopIteration):  # another kind of workbook, such as .xls
         return
     if (b"<f" in cells or b't="e"' in cells) and (found := _NO_VALUE.search(cells)):
         raise origin.error(

@@ -101,7 +101,7 @@ def _from_content(content: detect.Content, choices: Choices) -> GoldenSet:
         try:
             table = trec.read_qrels(content)
         except InputError as error:
-            error.hint += f" Or is this a table? {_NAME_QUERIES}"
+            error.hint = f"Is this a table? {_NAME_QUERIES} A TREC qrels line is: query 0 doc grade."
             raise
         _refuse_options(choices, content.origin.name)
         notes: list[str] = []
