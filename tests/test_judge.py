@@ -9,6 +9,7 @@ from pathlib import Path
 from threading import Event
 
 import pytest
+import xlsxwriter
 from server import serving
 
 from harness.jobs.judging import Choice, judge_sheet
@@ -106,6 +107,25 @@ def test_a_grade_that_a_person_enters_meanwhile_stays(sheet):
     done = judge_sheet(Path(sheet("a", "b")), Choice(judge))
     assert (column("grade"), column("source")) == (["1", "0"], ["model:judge", "person"])
     assert (done.graded, done.kept) == (1, 1)
+
+
+def test_a_title_leads_its_text_and_is_not_judged_alone(write):
+    seen = []
+    write("pool.csv", "query,doc_id,title,text\nq,a,Refunds,In 5 days.\nq,b,,Bare.\nq,c,Alone,\n")
+    judge_sheet(Path("pool.csv"), Choice(lambda _, text: seen.append(text) or 1))
+    assert (seen, column("grade")) == (["Refunds\n\nIn 5 days.", "Bare."], ["1", "1", ""])
+
+
+def test_a_workbook_loses_no_other_sheet(cli, write):
+    with xlsxwriter.Workbook("pool.xlsx") as book:
+        rows = book.add_worksheet()
+        rows.write_row(0, 0, ["query", "doc_id", "text"])
+        rows.write_row(1, 0, ["q", "a", "q"])
+        book.add_worksheet().write(0, 0, "My notes")
+    judge = ("labels", "judge", "pool.xlsx", "--judge", "operator:eq")
+    cli(*judge).refused("other sheets", "-o")
+    assert cli(*judge, "-o", "pool.csv").code == 0
+    assert column("grade") == ["1"]
 
 
 def test_a_hung_function_is_timed_out(cli, write, sheet):

@@ -76,7 +76,7 @@ def judge_sheet(
     changes = {name: value for name in PACE if (value := getattr(how, name)) is not None}
     pace, task = changed(Paced(), changes), _task(choice, suite)
     blank = rows.filter(pl.col("grade").is_null())
-    pairs: list[Pair] = blank.select("query", "text").drop_nulls().unique(maintain_order=True).rows()
+    pairs: list[Pair] = _shown(blank).drop_nulls().unique(maintain_order=True).rows()
     if not pairs and blank.height == rows.height:
         raise InputError(
             "no row has both a query and a text",
@@ -125,6 +125,12 @@ def _read(sheet: Path, everything: bool) -> pl.DataFrame:
     return rows.with_columns(rows.select("grade", "source").clear(rows.height)) if everything else rows
 
 
+def _shown(rows: pl.DataFrame) -> pl.DataFrame:
+    """The query and the passage, which has its title as it does for a person."""
+    titled = [pl.concat_str("title", "text", separator="\n\n")] * ("title" in rows.columns)
+    return rows.select("query", text=pl.coalesce(*titled, "text"))
+
+
 def _check_target(sheet: Path, output: Path | None, suite: Suite | None, everything: bool) -> Path:
     inputs = suite.inputs if suite else []
     if output is None or output.resolve() == sheet.resolve():
@@ -132,6 +138,9 @@ def _check_target(sheet: Path, output: Path | None, suite: Suite | None, everyth
             raise InputError("--all would replace the sheet's grades", hint="Name another file with -o.")
         if not sheet.name.lower().removesuffix(".gz").endswith(_SUFFIXES):
             raise InputError("this format is not written", place=str(sheet), hint="Name a .csv file with -o.")
+        is_workbook = sheet.suffix.lower() == ".xlsx"
+        if is_workbook and any(notice.code == "unread-sheets" for notice in read_sheet(sheet).notices):
+            raise InputError("its other sheets would be lost", place=str(sheet), hint="Name a copy with -o.")
         check_writable([sheet], inputs)
         return sheet
     check_writable([output], [sheet, *inputs])
@@ -200,7 +209,7 @@ def _build(choice: Choice, task: Task, pace: Paced) -> Judge:
 
 
 def _filled(rows: pl.DataFrame, asking: Asking, source: str) -> pl.DataFrame:
-    given = pl.Series(list(map(asking.grades.get, rows.select("query", "text").rows())), dtype=pl.Float64)
+    given = pl.Series(list(map(asking.grades.get, _shown(rows).rows())), dtype=pl.Float64)
     is_new = rows["grade"].is_null() & given.is_not_null()
     return rows.with_columns(
         grade=rows["grade"].fill_null(given), source=pl.when(is_new).then(pl.lit(source)).otherwise("source")
@@ -210,7 +219,7 @@ def _filled(rows: pl.DataFrame, asking: Asking, source: str) -> pl.DataFrame:
 def _summary(
     rows: pl.DataFrame, asking: Asking, task: Task, path: Path, source: str, remarks: list[str]
 ) -> Judged:
-    blank = rows.filter(pl.col("grade").is_null()).select("query", "text")
+    blank = _shown(rows.filter(pl.col("grade").is_null()))
     pairs: list[Pair] = blank.drop_nulls().rows()
     grades = [asking.grades[pair] for pair in pairs if pair in asking.grades]
     failures: dict[str, tuple[int, str]] = {}
