@@ -178,6 +178,10 @@ def test_a_sheet_that_is_not_right_is_refused(write, merge, cli):
     merge("q,why,,,1,\n", "l.csv").refused("lacks its query or doc_id")
     merge("q,b,0.7\n", "l.csv", head="query_id,doc_id,score\n").refused("no row has a grade")
     merge("q,why,b,,1,\n", "sheet.csv").refused("also an input")
+    merge("q,why,b,,1,\n", "l.qrels").refused("no such file")
+    rows = [{"query_id": "q", "doc_id": each} for each in "ac"]
+    for shape in ({"labels": rows}, {"query_id": ["q"], "doc_id": ["a"]}):
+        merge("q,why,b,,0,\n", write("l.json", json.dumps(shape))).refused("cannot hold", "-o NEW")
     cli("labels", "merge", "sheet.csv").refused("no labels to merge into")
 
 

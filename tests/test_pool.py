@@ -70,6 +70,14 @@ def test_one_run_is_not_listed_by_rank_and_brings_its_own_k(write, pool):
     assert found != ids[:20]
 
 
+def test_a_run_that_returned_nothing_disputes_what_the_other_found(write, pool):
+    write("none.jsonl", [{"query_id": "q1", "results": []}, {"query_id": "q2", "error": "timeout"}])
+    assert "no sheet" in pool("none.jsonl", "--labels", write("l.csv", LABELS), "--k", 2)
+    write("a.jsonl", run_of(q1="ax", q2="yb")), write("b.jsonl", run_of(q1="", q2="by"))
+    pool("a.jsonl", "b.jsonl", "--labels", "l.csv", "--k", 2)
+    assert pairs_of("p.csv") == [("q1", "x"), ("q2", "y")]
+
+
 def test_labels_of_documents_get_a_row_for_each_document(write, pool):
     chunks = [{"id": f"{doc}#{n}", "doc_id": doc, "text": f"{doc} part {n}"} for doc in "ax" for n in (1, 2)]
     write("r.jsonl", [{"query_id": "q1", "results": chunks}])
@@ -133,6 +141,12 @@ def test_traces_are_pooled_beside_a_run(write, pool):
         ("first one", "text of x"),
         ("first one", "text of y"),
     }
+
+
+def test_a_query_that_traffic_never_asks_cannot_move_the_comparison(write, pool):
+    write("t.jsonl", export(retriever("first one", "ax"))), write("r.jsonl", run_of(q1="ax", q2="yb"))
+    pool("t.jsonl", "r.jsonl", "--labels", write("l.csv", LABELS), "--k", 2)
+    assert pairs_of("p.csv") == [("q1", "x"), ("q2", "y")]
 
 
 def test_a_sample_of_unlabelled_traffic_gives_its_precision(write, pool, cli, score):

@@ -10,12 +10,12 @@ from harness.errors import InputError
 from harness.formats import beir
 from harness.formats.labels import read_labels
 from harness.formats.output import check_new_table, check_writable, write_whole
-from harness.formats.source import Source
+from harness.formats.source import Source, missing_file
 from harness.labelling.edits import CannotHold
 from harness.labelling.merge import IDENTITY, LABEL, Plan, applied, flat, plan_merge
 from harness.labelling.proposals import propose
 from harness.labelling.rewriting import rewritten
-from harness.labelling.sheet import PERSON, read_sheet, write_sheet
+from harness.labelling.sheet import PERSON, SUFFIXES, read_sheet, write_sheet
 from harness.labelling.unjudged import top_results
 from harness.labels import Labels
 from harness.suite.baseline import read_baseline
@@ -59,6 +59,8 @@ def merge(
             "there are no labels to merge into",
             hint="Pass --suite SUITE or --labels FILE, or -o NEW to start a file.",
         )
+    if not (output or target.exists()) and (queries or target.suffix.lower() not in SUFFIXES):
+        raise missing_file(target)  # It cannot be meant as a new file.
     if is_new := bool(output) or not target.exists():
         check_new_table(target)
     check_writable([target], [*sheets, *filter(None, [queries])] if queries != labels else sheets)

@@ -70,7 +70,7 @@ def pool(
     tops = [top_results(run, known, k, suite_k) for run in runs]
     retriever = suite.file.retriever if suite else None
     sheet = make_pool(
-        [top.slots for top in tops],
+        tops,
         known,
         suite.file.min_grade if suite else 1,
         _corpus(corpus, suite, labels),

@@ -6,6 +6,7 @@ import polars as pl
 
 from harness.labelling.passages import with_text
 from harness.labelling.sheet import END, PARENT, START, takes_quotes
+from harness.labelling.unjudged import TopResults
 from harness.labels import Labels
 from harness.scoring.credit import Pieces
 from harness.suite.retriever_schema import Chunked
@@ -16,16 +17,17 @@ _GAP = "\n\n[...]\n\n"
 
 
 def make_pool(
-    tops: Sequence[pl.DataFrame],
+    tops: Sequence[TopResults],
     labels: Labels,
     min_grade: float,
     corpus: pl.DataFrame | None,
     chunking: Chunked | None,
 ) -> pl.DataFrame:
-    """A row for each label that is wanted, the weightiest first. `tops` has each run's slots."""
-    slots = pl.concat((top.with_columns(run=run) for run, top in enumerate(tops)), how="vertical_relaxed")
+    """A row for each label that is wanted, the weightiest first."""
+    slots = pl.concat(
+        (top.slots.with_columns(run=run) for run, top in enumerate(tops)), how="vertical_relaxed"
+    )
     slots = slots.filter(~labels.queries["unanswerable"].gather(slots["q"]))
-    slots = slots.with_columns(runs=pl.col("run").n_unique().over("q"))
     if corpus is not None:
         slots = with_text(slots, corpus, chunking)
     by_document = _names_documents(labels, slots)
@@ -39,14 +41,17 @@ def make_pool(
         .then(pl.concat_str("doc_id", "text", separator="\0", ignore_nulls=True))
         .otherwise(pl.concat_str(name, pl.when(is_quote).then("start"), separator="\0", ignore_nulls=True)),
     )
-    rows = _described(slots, corpus, by_document=by_document).join(_weights(slots), on=["q", "key"])
+    rows = _described(slots, corpus, by_document=by_document).join(
+        _weights(slots, len(tops)), on=["q", "key"]
+    )
     queries = labels.queries[rows["q"]]
+    is_paired = [pl.col("q").is_in(top.asked.implode()) for top in tops if top.asked is not None]
     relevant = Pieces.of(labels, min_grade).count_relevant().gather(rows["q"])
     rows = rows.with_columns(
         queries["query_id"],
         # Labels that are keyed by the query's text have no other.
         query=pl.coalesce(queries["query"], "query", queries["query_id"].str.extract(r"(?s)^(.*\s.*)$")),
-        is_scored=relevant > 0,
+        is_scored=pl.all_horizontal(relevant > 0, *is_paired),
         # One more relevant result moves recall and NDCG most where few are known.
         swing=(pl.col("swing") * (1 + 1 / (relevant + 1))).round(9),
     )
@@ -73,18 +78,18 @@ def _names_documents(labels: Labels, slots: pl.DataFrame) -> bool:
     return of_parents > of_chunks
 
 
-def _weights(slots: pl.DataFrame) -> pl.DataFrame:
+def _weights(slots: pl.DataFrame, runs: int) -> pl.DataFrame:
     """`swing` is how far apart the runs would move if the result were relevant. No run is special."""
     # What it adds to precision, and to DCG.
     worth = 1 + 1 / (pl.col("rank") + 1).log(2)
     by_run = (
-        slots.group_by("q", "key", "runs", "run", "list")
+        slots.group_by("q", "key", "run", "list")
         .agg(worth=(worth * pl.col("share")).max())
-        .group_by("q", "key", "runs", "run")
+        .group_by("q", "key", "run")
         .agg(pl.col("worth").sum())
     )
     weights = by_run.group_by("q", "key").agg(
-        is_disputed=pl.len() < pl.col("runs").first(),
+        is_disputed=pl.len() < runs,
         most=pl.col("worth").max(),
         least=pl.col("worth").min(),
         weight=pl.col("worth").sum().round(9),

@@ -38,8 +38,11 @@ def rewritten(source: Source, plan: Plan) -> bytes:
     elif isinstance(content, detect.Keyed):
         text = _as_json(_keyed(json.loads(text), plan), text, ending)
     elif isinstance(content, detect.RecordBlocks):
-        text = _records(text, ending, edits_of(records.join_tables(content.read()), plan))
-    elif header := delimited.find_header(source, _KEYS):
+        table = records.join_tables(content.read())
+        if not text.lstrip().startswith("[") and table.rows.height != len(re.findall(r"(?m)^\s*\S", text)):
+            raise CannotHold("more rows, as it is one JSON object")
+        text = _records(text, ending, edits_of(table, plan))
+    elif not text.lstrip().startswith("{") and (header := delimited.find_header(source, _KEYS)):
         if content.columns == _BEIR_COLUMNS:  # BEIR's own loader knows no other column.
             plan = _bare(plan)
         text = _delimited(text, ending, header, edits_of(content, plan))
@@ -122,8 +125,6 @@ def _records(text: str, ending: str, edits: Edits) -> str:
         ]
         return _as_json(items + edits.additions, text, ending)
     lines = _lines(text)
-    if not all(line.strip().startswith("{") and line.strip().endswith("}") for line in lines if line.strip()):
-        raise CannotHold("more rows, as it is one JSON object")
     for number, cells in edits.changes.items():
         lines[number - 1] = (
             json.dumps(changed(json.loads(lines[number - 1]), cells), ensure_ascii=False) + ending

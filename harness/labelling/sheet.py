@@ -15,6 +15,7 @@ from harness.labels import Labels
 PARENT, START, END = "parent_id", "chunk_start", "chunk_end"
 # The source of a label that a person gave without a name.
 PERSON = "human"
+SUFFIXES = (".csv", ".xlsx", ".jsonl")
 # A score is a retriever's, so a run cannot pass for a graded sheet.
 _GRADE = [name for name in GRADE if not name.startswith("score")]
 _NAMES = (QUERY_ID, QUERY_TEXT, DOC_ID, ("text",), _GRADE, ("source",))

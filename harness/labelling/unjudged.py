@@ -28,6 +28,8 @@ class TopResults:
 
     slots: pl.DataFrame
     notices: list[Notice]
+    # The queries that traffic asks, which are all that it is compared on. A run answers for every query.
+    asked: pl.Series | None = None
 
 
 def top_results(run: Run | Traffic, labels: Labels, k: int | None, suite_k: int | None) -> TopResults:
@@ -62,6 +64,7 @@ def _of_traffic(traffic: Traffic, labels: Labels, k: int | None) -> TopResults:
         notices.append(
             _left_out(traffic.name, f"{count(each.requests, 'request')}: {each.problem}", each.remedy)
         )
+    asked = requests.filter(pl.col("status") != "unscorable")["q"].drop_nulls().unique()
     requests = requests.filter(pl.col("q").is_not_null(), status="ok")
     lacks_text = pl.col("passages").list.drop_nulls().list.len().fill_null(0) < pl.col("ids").list.len()
     usable = requests.filter(~(lacks_text & labels.queries_with_quotes.gather(requests["q"])))
@@ -85,7 +88,7 @@ def _of_traffic(traffic: Traffic, labels: Labels, k: int | None) -> TopResults:
     judged = judge_batch(each_list.batch, lists["list"], each_list.labels, None)
     run = Run(traffic.name, (lambda: [lambda: each_list.batch],), other_fields=traffic.other_fields)
     notices += _doubts(run, labels, judged, lists["q"].n_unique())
-    return TopResults(_marked(judged, lists.select("q", "k", "list", "share")), notices)
+    return TopResults(_marked(judged, lists.select("q", "k", "list", "share")), notices, asked)
 
 
 def _keeping_text(labels: Labels) -> Labels:
