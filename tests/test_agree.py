@@ -175,3 +175,10 @@ def test_reports_quote_the_recorded_agreement_of_that_model_alone(agree, cli, pr
     for content, phrase in (('{"schema": 2}', "format 2"), ("<<<<", "--record")):
         record.write_text(content)
         cli("score", run, "--labels", "labels.csv", "--k", 1).refused(record.name, phrase)
+
+
+@pytest.mark.parametrize("first", ["1", ""])
+def test_a_pool_with_blanks_is_not_scored_as_labels(cli, write, first):
+    pool = write("pool.csv", f"query_id,doc_id,text,grade,source\nq,a,one,{first},\nq,b,two,,\n")
+    run = write("run.jsonl", [{"query_id": "q", "results": ["a", "b"]}])
+    cli("score", run, "--labels", pool, "--k", 2).refused("nobody has graded this one", "labels merge")

@@ -46,11 +46,6 @@ def read_grades(table: Table, labels: pl.DataFrame) -> tuple[pl.Series, list[Not
         grades.is_null()
         & labels.select(pl.any_horizontal(pl.col("^(doc_id|quote)$").is_not_null())).to_series()
     )
-    if blank.all() and labels.height and {"text", "source"} <= set(table.columns):
-        raise table.origin.error(
-            "it looks like a pool of results that nobody has graded yet",
-            hint="Fill in the grades, then use harness labels merge.",
-        )
     if not blank.any() or blank.all():
         return grades, []
     if not is_named(name, GRADE[:1]):

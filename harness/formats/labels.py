@@ -20,7 +20,7 @@ from harness.labels import IdIndex, Labels, label_name
 from harness.phrases import brief
 
 _SHAPES = 'Labels look like {"q1": ["a", "b"]} or {"q1": {"a": 2, "b": 0}}. An id is text or an integer.'
-_NONE = "\0nothing relevant"
+_NONE, _POOLED = "\0nothing relevant", "\0pooled"
 
 
 def read_labels(
@@ -43,6 +43,13 @@ def read_labels(
     table, *listed = tables = inspect(fill_ids(tables))
     if table.rows.is_empty():
         raise table.origin.error("it holds no labels", hint="Add a row for each query and relevant document.")
+
+    if _POOLED in table.columns:  # What a retriever returned must not become relevant by default.
+        table.refuse(
+            table.rows["grade"].is_null() & table.rows["doc_id"].is_not_null(),
+            lambda _: "it looks like a pool of results, and nobody has graded this one",
+            "Fill in the grades, or take the graded rows with harness labels merge.",
+        )
 
     ids, q = _number_queries(table.rows["query_id"])
     labelled = len(ids)
@@ -100,6 +107,8 @@ def _label_rows(given: object) -> tuple[Table, list[Notice]]:
     rows = rows.with_columns(*quoting, doc_id=table.ids(name if cells is None else None))
     grades, notices = read_grades(Table(table.rows.drop(name or []), table.origin), rows)
     rows = rows.with_columns(grade=grades)
+    if {"text", "source", "grade"} <= set(table.columns):
+        rows = rows.with_columns(pl.lit(True).alias(_POOLED))
     notices += table.notices
     notices += unsplit_lists(table, name) if name and cells is None else []
     notices += [] if quoting else quote_columns.unused_passages(table)

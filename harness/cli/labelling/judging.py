@@ -31,7 +31,11 @@ _MOST_CAUSES = 5
 @option("--rubric", metavar="TEXT", help="What makes a passage relevant, in place of the suite's.")
 @option("--grades", metavar="0,1,2,3", help="The scale. Default: that of the suite's labels, or 0,1.")
 @option("--min-grade", type=float, metavar="N", help="Lowest relevant grade. Default: the suite's, or 1.")
-@option("--key-env", metavar="NAME", help="The variable with the endpoint's key. Default: OPENAI_API_KEY.")
+@option(
+    "--key-env",
+    metavar="NAME",
+    help="The variable with the endpoint's key. OpenAI's own gets OPENAI_API_KEY.",
+)
 @option("--threshold", type=float, metavar="P", help="A cross-encoder's lowest relevant score. Default: 0.5.")
 @option("--output", "-o", type=opt.PATH, metavar="FILE", help="Write a copy, and leave the sheet as it is.")
 @option("--all", "everything", is_flag=True, help="With -o, judge graded rows too, for labels agree.")

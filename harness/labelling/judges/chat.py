@@ -12,7 +12,7 @@ from harness.labelling.judges import Judge, Pair, Task
 from harness.labelling.judges.replies import read_grade
 from harness.retrievers import Failure, Retriever, http
 
-_USUAL_KEY = "OPENAI_API_KEY"
+_USUAL_KEY, _USUAL_ORIGIN = "OPENAI_API_KEY", ("https", "api.openai.com")
 _PATH = "/chat/completions"
 _RUBRIC = "A passage is relevant when it states something that a correct answer to the query needs."
 _PROMPT = """You grade how relevant a passage is to a search query.
@@ -31,7 +31,8 @@ Reply with only a JSON object of the form {{"grade": <number>}}."""
 def build(url: str, model: str | None, key_env: str | None, timeout: float, task: Task) -> Judge:
     if not model:
         raise InputError("the endpoint needs a model", hint="Name it with --model.")
-    address, headers = _address(url), _headers(key_env)
+    address = _address(url)
+    headers = key_headers(address, key_env)
     clients = http.Clients(http.fill_headers(headers), timeout)
     prompt = _PROMPT.format(rubric=task.rubric or _RUBRIC, scale=task.scale, min_grade=task.min_grade)
     sampling = {"temperature": 0}
@@ -44,6 +45,8 @@ def build(url: str, model: str | None, key_env: str | None, timeout: float, task
         try:
             return http.send(clients.own, clients.own.build_request("POST", address, json=body))
         except Failure as failure:
+            if not headers and str(failure).startswith("HTTP 401"):
+                raise Failure("HTTP 401, and no key was sent. Name its variable with --key-env") from None
             if not (sent and str(failure).startswith("HTTP 400") and "temperature" in str(failure)):
                 raise
         sampling.clear()  # Reasoning models take only their own temperature.
@@ -68,9 +71,10 @@ def _address(url: str) -> httpx.URL:
     return address.copy_with(path=(address.path.rstrip("/") or "/v1").removesuffix(_PATH) + _PATH)
 
 
-def _headers(key_env: str | None) -> dict[str, str]:
-    """They name the variable, as a suite's do."""
-    name = _USUAL_KEY if key_env is None else key_env
+def key_headers(address: httpx.URL, key_env: str | None) -> dict[str, str]:
+    """They name the variable, as a suite's do. OpenAI's key goes to no one else unless it is named."""
+    usual = _USUAL_KEY if (address.scheme, address.host) == _USUAL_ORIGIN else ""
+    name = usual if key_env is None else key_env
     if name.isidentifier() and os.environ.get(name, "").strip():
         return {"Authorization": f"Bearer ${{{name}}}"}
     if key_env:  # It is not shown, in case it is the key itself.
