@@ -53,14 +53,14 @@ def evaluate(
     metrics are precision, recall, mrr and ndcg at k. Bad input raises `InputError`.
     """
     options = Options(k, _listed(metrics), min_grade, no_relevant, corpus_size, _K_SOURCE, weight)
-    opened = _open(results, id_field)
+    opened = open_results(results, id_field)
     if opened.take_annotations(suite if labels is None else labels):
         return Evaluation(score_annotations(opened, options))
     if (suite is None) == (labels is None):
         raise InputError(
             "there is no one set of labels to score against", hint="Pass either labels or suite."
         )
-    opened_suite = _read_suite(suite)
+    opened_suite = read_suite(suite)
     scorer = for_suite(opened_suite, options) if opened_suite else for_labels(labels, queries, options)
     return Evaluation(scorer.score(opened.read(opened_suite, scorer.needs)))
 
@@ -95,7 +95,7 @@ def read_traces(
     reading = Reading(
         id_field, selection, tuple(_listed(by)), annotation=annotation, relevance_field=relevance_field
     )
-    opened = _read_suite(suite)
+    opened = read_suite(suite)
     kept = [list(each) if isinstance(each, Iterator) else each for each in exports]
     return Traces(
         kept, opened.file.traces.applied_to(reading) if opened else reading, opened.labels if opened else None
@@ -175,7 +175,7 @@ def compare(
     )
     ks = list(k) if isinstance(k, Sequence) else [] if k is None else [k]
     options = Options(ks[0] if ks else None, _listed(metrics), min_grade, no_relevant, corpus_size, _K_SOURCE)
-    opened = [(name, _open(run, id_field)) for name, run in named]
+    opened = [(name, open_results(run, id_field)) for name, run in named]
     return Comparisons(compare_runs(opened, for_labels(labels, queries, options), None, ks, fall))
 
 
@@ -217,7 +217,7 @@ def _given(results: object, id_field: str | None) -> tuple[Sequence[object], Rea
     return given, replace(reading, id_field=id_field or reading.id_field)
 
 
-def _open(results: object, id_field: str | None) -> Results:
+def open_results(results: object, id_field: str | None) -> Results:
     return Results(*_given(results, id_field))
 
 
@@ -228,7 +228,7 @@ def _candidate(results: object, retriever: object, id_field: str | None) -> "Can
     return Candidate([] if results is None else given, retriever, reading)
 
 
-def _read_suite(path: PathLike | None) -> "Suite | None":
+def read_suite(path: PathLike | None) -> "Suite | None":
     if path is None:
         return None
     from harness.suite.suite import Suite

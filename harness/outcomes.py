@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
     from harness.comparison import Change, Comparison
     from harness.gating.verdict import Verdict
+    from harness.labelling.agreement import Agreement
+    from harness.labelling.checks.findings import Checked, Finding
 
 
 class _Reported(ABC):
@@ -166,3 +168,44 @@ class GateResult(_Reported):
 
     def _report(self, detail: Detail) -> Report:
         return reports.of_verdict(self._verdict, detail)
+
+
+class CheckResult(_Reported):
+    """It is true if the check passed, so `assert harness.check(...)` does what it says."""
+
+    def __init__(self, checked: "Checked") -> None:
+        self._checked = checked
+
+    @property
+    def findings(self) -> "list[Finding]":
+        """The most severe first."""
+        return list(self._checked.findings)
+
+    def __bool__(self) -> bool:
+        return self._checked.passed
+
+    def _report(self, detail: Detail) -> Report:
+        from harness.report.check_page import of_check
+
+        return of_check(self._checked)
+
+
+class LabelAgreement(_Reported):
+    """Two sets of labels, side by side."""
+
+    def __init__(self, agreement: "Agreement") -> None:
+        self._agreement = agreement
+
+    @property
+    def kappa(self) -> float | None:
+        """Cohen's, unweighted, on the grades as given. None if both sides give one grade throughout."""
+        return self._agreement.graded.kappa
+
+    @property
+    def disagreements(self) -> "pd.DataFrame":
+        return to_pandas(self._agreement.disagreements)
+
+    def _report(self, detail: Detail) -> Report:
+        from harness.report.agreement_report import of_agreement
+
+        return of_agreement(self._agreement)

@@ -179,5 +179,5 @@ def _edge(chunk: str, quote: str) -> int:
 
 
 def needs_text(quotes: Iterable[Quote], chunk: Chunk, documents: Collection[str]) -> bool:
-    """Even beside offsets, as only the text can show that they have gone stale."""
-    return any(quote.text and quote.may_be_in(chunk, documents) for quote in quotes)
+    """With no offsets, for the quotes that a pool may add. Beside them, to show if they have gone stale."""
+    return any(quote.text and (chunk.start is None or quote.may_be_in(chunk, documents)) for quote in quotes)

@@ -163,3 +163,25 @@ def test_scoring_a_file_imports_nothing_heavy(write):
     ).stdout.split()
     assert "polars" in loaded
     assert not {"pandas", "numpy", "scipy", "pydantic", "bm25s"} & set(loaded)
+
+
+def test_the_labelling_loop(write):
+    write("team.csv", "Frage;Datei\nfirst;a\nsecond;a\n")
+    suite = harness.import_labels(
+        "team.csv", "project", columns={"query": "Frage", "doc_id": "Datei"}, k=2
+    ).path
+    assert harness.check(suite) and not harness.check(suite, strict=True)
+    assert "no-rubric" in [each.code for each in harness.check(suite).findings]
+
+    found = [{"id": "a", "text": "known"}, {"id": "b", "text": "good"}, {"id": "c", "text": "bad"}]
+    ids = harness.evaluate([{"query": "first", "results": ["a"]}], suite=suite).per_query["query_id"]
+    run = {ids[0]: found[:2], ids[1]: found[::2]}
+    sheet = harness.pool(run, suite=suite, output="pool.csv")
+    assert sorted(sheet["doc_id"]) == ["b", "c"]
+    assert harness.judge("pool.csv", lambda query, text: text == "good", suite=suite).relevant == 1
+    agreement = harness.agree({ids[0]: {"b": 1}, ids[1]: {"c": 0}}, "pool.csv")
+    assert (agreement.kappa, len(agreement.disagreements)) == (1, 0)
+
+    assert harness.evaluate(run, suite=suite)["precision@k"] == 0.5
+    assert harness.merge("pool.csv", suite=suite).plan.added.height == 2
+    assert harness.evaluate(run, suite=suite)["precision@k"] == 0.75

@@ -121,11 +121,12 @@ def test_a_title_leads_its_text_and_is_not_judged_alone(write):
 def test_a_workbook_loses_no_other_sheet(cli, write):
     with xlsxwriter.Workbook("pool.xlsx") as book:
         rows = book.add_worksheet()
-        rows.write_row(0, 0, ["query", "doc_id", "text"])
-        rows.write_row(1, 0, ["q", "a", "q"])
+        rows.write_row(0, 0, ["query_id", "query", "doc_id", "text"])
+        rows.write_row(1, 0, ["1", "q", "a", "q"])
         book.add_worksheet().write(0, 0, "My notes")
     judge = ("labels", "judge", "pool.xlsx", "--judge", "operator:eq")
     cli(*judge).refused("other sheets", "-o")
+    cli("labels", "review", "pool.xlsx").refused("other sheets")
     assert cli(*judge, "-o", "pool.csv").code == 0
     assert column("grade") == ["1"]
 

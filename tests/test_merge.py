@@ -185,8 +185,13 @@ def test_a_sheet_that_is_not_right_is_refused(write, merge, cli):
     cli("labels", "merge", "sheet.csv").refused("no labels to merge into")
 
 
-@pytest.mark.parametrize("offsets", [{}, {"start": 0, "end": 11}])
-def test_new_quotes_warn_only_where_the_baseline_cannot_be_held_against_them(write, cli, process, offsets):
+PLACED, UNPLACED = {"start": 0, "end": 11}, {"chunk_start": None, "chunk_end": None}
+
+
+@pytest.mark.parametrize(("offsets", "is_lost"), [({}, False), (PLACED, False), (PLACED, True)])
+def test_new_quotes_warn_only_where_the_baseline_cannot_be_held_against_them(
+    write, cli, process, offsets, is_lost
+):
     write("l.csv", "query_id,doc_id,quote\nq,d,right words\n"), write("s.yaml", "k: 2\nlabels: l.csv\n")
     results = [
         {"id": f"{doc}#1", "doc_id": doc, "text": text} | offsets
@@ -195,8 +200,8 @@ def test_new_quotes_warn_only_where_the_baseline_cannot_be_held_against_them(wri
     write("r.jsonl", [{"query_id": "q", "results": results}])
     cli("freeze", "s.yaml"), cli("accept", "s.yaml", "--results", "r.jsonl", "--reason", "first")
     cli("labels", "pool", "r.jsonl", "--suite", "s.yaml", "-o", "p.jsonl")
-    write("p.jsonl", [json.loads(Path("p.jsonl").read_text()) | {"grade": 1}])
+    write("p.jsonl", [json.loads(Path("p.jsonl").read_text()) | {"grade": 1} | (UNPLACED if is_lost else {})])
     told = cli("labels", "merge", "p.jsonl", "--suite", "s.yaml").err
     cli("freeze", "s.yaml")
-    assert ("renew it" in told) == (not offsets)
-    assert process("gate", "s.yaml", "--results", "r.jsonl").code == (0 if offsets else 2)
+    assert ("renew it" in told) == is_lost
+    assert process("gate", "s.yaml", "--results", "r.jsonl").code == (2 if is_lost else 0)

@@ -238,11 +238,11 @@ def test_the_lock_holds_quotes(project, cli, write):
         harness.run_suite("s.yaml")
 
 
-def test_results_from_other_documents_need_no_text(project):
-    scores = harness.run_suite(
-        project(40), lambda query, k: [{"id": "c", "doc_id": "E", "text": "private"}], save="r.jsonl"
-    )
-    assert (scores["recall@k"], "private" in Path("r.jsonl").read_text()) == (0, False)
+@pytest.mark.parametrize("offsets", [{}, {"start": 0, "end": 7}])
+def test_another_documents_text_is_kept_only_if_a_later_quote_would_need_it(project, offsets):
+    found = [{"id": "c", "doc_id": "E", "text": "private", **offsets}]
+    scores = harness.run_suite(project(40), lambda query, k: found, save="r.jsonl")
+    assert (scores["recall@k"], "private" in Path("r.jsonl").read_text()) == (0, not offsets)
 
 
 def test_min_coverage(project, write):

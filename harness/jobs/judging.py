@@ -14,7 +14,7 @@ from harness.jobs.options import Replaying
 from harness.jobs.replaying import changed
 from harness.labelling.judges import Judge, Pair, Task, function
 from harness.labelling.judges.asking import Asking
-from harness.labelling.sheet import read_sheet, write_sheet
+from harness.labelling.sheet import check_rewritable, read_sheet, write_sheet
 from harness.phrases import count
 from harness.provenance import is_from_model, model_source
 from harness.suite.retriever_schema import PACE, Paced
@@ -22,7 +22,6 @@ from harness.suite.suite import Suite
 
 CROSS_ENCODER = "cross-encoder"
 JUDGES = f"Give --judge a function as module:name, {CROSS_ENCODER}, or an OpenAI-compatible endpoint's URL."
-_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson")
 _HIGHEST_USUAL_GRADE = 10
 
 
@@ -136,11 +135,7 @@ def _check_target(sheet: Path, output: Path | None, suite: Suite | None, everyth
     if output is None or output.resolve() == sheet.resolve():
         if everything:
             raise InputError("--all would replace the sheet's grades", hint="Name another file with -o.")
-        if not sheet.name.lower().removesuffix(".gz").endswith(_SUFFIXES):
-            raise InputError("this format is not written", place=str(sheet), hint="Name a .csv file with -o.")
-        is_workbook = sheet.suffix.lower() == ".xlsx"
-        if is_workbook and any(notice.code == "unread-sheets" for notice in read_sheet(sheet).notices):
-            raise InputError("its other sheets would be lost", place=str(sheet), hint="Name a copy with -o.")
+        check_rewritable(sheet, "Name a .csv copy with -o.")
         check_writable([sheet], inputs)
         return sheet
     check_writable([output], [sheet, *inputs])

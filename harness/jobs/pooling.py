@@ -34,12 +34,11 @@ class Pool:
 
 
 def pool(
-    given: Sequence[object],
+    given: Sequence[Results],
     *,
     suite: Suite | None = None,
     labels: object = None,
     queries: object = None,
-    reading: Reading | None = None,
     k: int | None = None,
     corpus: Path | None = None,
     limit: int | None = None,
@@ -56,7 +55,7 @@ def pool(
         )
     k, suite_k = Settings([], k).k, suite.file.k if suite else None
     known = suite.fitted(suite.labels) if suite else None if labels is None else read_labels(labels, queries)
-    runs = _read(given, reading or Reading(), suite, known)
+    runs = _read(given, suite, known)
     notices: list[Notice] = []
     if sample:
         traffic = _as_one(runs)
@@ -83,10 +82,7 @@ def pool(
     )
 
 
-def _read(
-    given: Sequence[object], reading: Reading, suite: Suite | None, labels: Labels | None
-) -> list[Run | Traffic]:
-    opened = [Results([each], reading) for each in given]
+def _read(opened: Sequence[Results], suite: Suite | None, labels: Labels | None) -> list[Run | Traffic]:
     if any(results.inputs.has_traces for results in opened):
         for results in opened:
             if not results.inputs.has_traces:  # The selection and the id field are for the traces.

@@ -10,7 +10,7 @@ import polars as pl
 from harness.errors import InputError
 from harness.formats.output import check_new_table, check_writable
 from harness.formats.table import LINE
-from harness.labelling.sheet import END, PARENT, PERSON, START, SUFFIXES, read_sheet, write_sheet
+from harness.labelling.sheet import END, PARENT, PERSON, START, check_rewritable, read_sheet, write_sheet
 from harness.provenance import is_from_model
 
 _WHICH = ["query_id", "doc_id", "text"]
@@ -31,12 +31,7 @@ class Review:
     @classmethod
     def of_blanks(cls, path: Path, name: str | None = None) -> "Review":
         rows = _read(path)
-        if path.suffix.lower() not in SUFFIXES:
-            raise InputError(
-                "grades are saved as CSV, xlsx or JSON Lines",
-                place=str(path),
-                hint="Save the sheet as one of those.",
-            )
+        check_rewritable(path, "Save the rows to grade as a CSV file of their own.")
         check_writable([path], [])
         return cls(path, rows, name, lambda rows: rows)
 

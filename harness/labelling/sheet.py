@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from harness.errors import InputError
 from harness.formats import detect, records
 from harness.formats.grades import GRADE
 from harness.formats.sheets import write_table
@@ -41,6 +42,16 @@ def read_sheet(path: Path) -> Table:
 def _untrimmed(table: Table, name: str) -> pl.Series:
     cells = table.text(table.find([name]))
     return table.rows[name].cast(pl.String).zip_with(cells.is_not_null(), cells) if cells.count() else cells
+
+
+def check_rewritable(path: Path, hint: str) -> None:
+    """A sheet is written anew, as one plain table."""
+    if not path.name.lower().removesuffix(".gz").endswith((*SUFFIXES, ".tsv", ".ndjson")):
+        raise InputError("grades are saved as CSV, xlsx or JSON Lines", place=str(path), hint=hint)
+    if path.suffix.lower() == ".xlsx" and any(
+        each.code == "unread-sheets" for each in read_sheet(path).notices
+    ):
+        raise InputError("its other sheets would be lost", place=str(path), hint=hint)
 
 
 def write_sheet(path: Path, rows: pl.DataFrame) -> None:

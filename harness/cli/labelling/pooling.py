@@ -12,6 +12,7 @@ from harness.cli import options as opt
 from harness.cli.against import Against
 from harness.cli.streams import tell
 from harness.formats.output import check_new_table, check_writable
+from harness.jobs.reading import Results
 from harness.phrases import count
 from harness.traces.reading import Reading
 
@@ -57,11 +58,10 @@ def pool(
     from harness.labelling.sheet import write_sheet
 
     found = pooling.pool(
-        results,
+        [Results([each], reading) for each in results],
         suite=against.opened_suite,
         labels=against.labels,
         queries=against.queries,
-        reading=reading,
         k=k,
         corpus=corpus,
         limit=limit,
