@@ -9,6 +9,7 @@ import threading
 import polars as pl
 import pytest
 
+import harness
 from harness.formats import source
 
 # q1 finds its two documents at ranks 2 and 3; q2 finds its one at rank 1.
@@ -295,3 +296,37 @@ def test_bad_labels(name, write, score):
 def test_a_missing_file_names_its_neighbour(write, score):
     write("results.run", RUN)
     score("result.run", write("qrels", QRELS), *ASK).refused("result.run: no such file", "results.run")
+
+
+def test_a_markdown_heading_is_no_comment(write):
+    labels = write(
+        "l.csv", 'quote,query\n"# Reset it\n\nClick reset.",a\n# Plain words,b\n# checked\nother words,c\n'
+    )
+    assert harness.evaluate({"c": [{"text": "other words"}]}, labels, k=1).queries["total"] == 3
+
+
+def test_headings_above_the_column_names(write):
+    labels = write("l.csv", "Query,,Expected\nqid,question,doc_id\nq,why,a\n")
+    assert harness.evaluate({"q": ["a"]}, labels, k=1)["recall@k"] == 1
+
+
+def test_a_run_with_no_ranks_is_not_taken_for_labels(write):
+    def recall(*scores):
+        rows = "".join(f"q,d{n},{score}\n" for n, score in enumerate(scores))
+        return harness.evaluate({"q": ["d0"]}, write("l.csv", f"query_id,doc_id,score\n{rows}"), k=1)[
+            "recall@k"
+        ]
+
+    assert recall(2, 1, 0, 0.5) == 0.5
+    with pytest.raises(harness.InputError, match="looks like a run"):
+        recall(14.2, 9.3, 8.1, 7.7)
+
+
+def test_lists_that_are_split_in_two_ways(write):
+    def recall(first):
+        labels = write("l.csv", f'query_id,doc_ids,tags\nq,"{first}","x, y"\nr,c;d,x;z\n')
+        return harness.evaluate({"q": ["Paris, Texas"], "r": ["c"]}, labels, k=1)["recall@k"]
+
+    assert recall("Paris, Texas;Rome") == 0.5
+    with pytest.raises(harness.InputError, match="one value or several"):
+        recall("a, b")

@@ -13,7 +13,18 @@ import polars as pl
 from harness.errors import InputError, Origin
 from harness.formats.guards import ROUNDED, restore
 from harness.formats.source import Source
-from harness.formats.table import LINE, QUERY_ID, QUERY_TEXT, Table, is_id_name, is_named, numbered, trim
+from harness.formats.table import (
+    CHUNK_ID,
+    DOC_ID,
+    LINE,
+    QUERY_ID,
+    QUERY_TEXT,
+    Table,
+    is_id_name,
+    is_named,
+    numbered,
+    trim,
+)
 from harness.phrases import brief, count
 
 SEPARATORS = ",\t;|"
@@ -45,11 +56,13 @@ def find_header(source: Source, key_names: Iterable[str]) -> Header | None:
         if re.match(r"#[^,;\t]|\S+\s+Q?0\s+\S+\s+\d", text):  # a comment, or a TREC line
             continue
         for separator in SEPARATORS:
-            names = [
-                name.strip() for name in next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-            ]
+            names = _names(text, separator)
             if any(is_named(name, key_names) for name in names):
                 if len(list(filter(None, names))) > 1:
+                    below = b"".join(lines[number : number + 1]).decode(errors="replace")
+                    own = _names(below[: csv.field_size_limit() - 1], separator)
+                    if header_place([names, own], key_names) == 2:
+                        return Header(number + 1, separator, own)
                     return Header(number, separator, names)
                 alone = alone or Header(number, separator if len(names) > 1 else "\t", names)
         if len(names := text.split()) > 1 and is_named(names[0], QUERY_ID) and "\t" not in text:
@@ -57,14 +70,20 @@ def find_header(source: Source, key_names: Iterable[str]) -> Header | None:
     return alone
 
 
+def _names(line: str, separator: str) -> list[str]:
+    return [name.strip() for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
 def header_place(rows: Sequence[Sequence[str | None]], key_names: Iterable[str]) -> int | None:
     """As `find_header`, for rows that are already split: the number of the header's row."""
-    named = [
-        (len(set(filter(None, cells))) == 1, number)
+    widths = {
+        number: len(set(filter(None, cells)))
         for number, cells in enumerate(rows, 1)
         if any(cell and is_named(cell, key_names) for cell in cells)
-    ]
-    return min(named)[1] if named else None
+    }
+    first = min(widths, key=lambda number: (widths[number] == 1, number), default=None)
+    # Headings that span several columns stand above the columns' own names.
+    return first + 1 if first and widths.get(first + 1, 0) > widths[first] else first
 
 
 def column_names(header: Header, origin: Origin) -> list[str]:
@@ -192,6 +211,10 @@ def _without_filler(rows: pl.DataFrame, header: Header) -> pl.DataFrame:
     """Drop blank rows, comments, Markdown's rules, and a header that joined files repeat."""
     first = trim(rows.to_series(1))
     comment = first.str.starts_with("# ").fill_null(False) & (not is_named(header.names[0], QUERY_TEXT))
+    if comment.any() and not is_named(header.names[0], (*QUERY_ID, *DOC_ID, *CHUNK_ID)):
+        # A passage may start with a Markdown heading.
+        filled = rows.select(pl.sum_horizontal(trim(column).is_not_null() for column in rows.drop(LINE)))
+        comment &= (filled.to_series() == 1) & ~first.str.contains("\n").fill_null(False)
     if (
         not first.has_nulls()
         and not (comment | (first == header.names[0]) | first.str.contains("--|```")).any()

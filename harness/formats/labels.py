@@ -15,11 +15,12 @@ from harness.formats.grades import GRADE, read_grades
 from harness.formats.lists import SHAPE, BadResult, as_list, id_column
 from harness.formats.queries import describe_queries, fill_ids, query_columns, read_queries
 from harness.formats.source import Source
-from harness.formats.table import LINE, QUERY_ID, QUERY_TEXT, Table, numbered
+from harness.formats.table import LINE, QUERY_ID, QUERY_TEXT, Table, is_named, numbered
 from harness.labels import IdIndex, Labels, label_name
 from harness.phrases import brief
 
 _SHAPES = 'Labels look like {"q1": ["a", "b"]} or {"q1": {"a": 2, "b": 0}}. An id is text or an integer.'
+_NO_SCORES, _MOST_GRADES = [name for name in GRADE if name != "score"], 20
 _NONE, _POOLED = "\0nothing relevant", "\0pooled"
 
 
@@ -176,13 +177,19 @@ def _as_labels(cell: Any) -> Any:
 
 
 def refuse_run(table: Table) -> None:
-    if table.find(["results"]) or (
-        table.find(["rank"]) and not table.find([name for name in GRADE if name != "score"])
-    ):
+    if table.find(["results"]) or (table.find(["rank"]) and not table.find(_NO_SCORES)):
         raise table.origin.error(
             "it has ranked results and no grades, so it looks like a run",
             hint="Check that results and labels are not swapped, or add a grade column.",
         )
+    if (name := table.find(["score"])) and not any(is_named(each, _NO_SCORES) for each in table.columns):
+        scores = table.try_numbers(name)[0].drop_nans().drop_nulls()
+        # Grades keep to a few steps, such as halves.
+        if (scores * 4 % 1 != 0).any() and scores.n_unique() > min(len(scores) / 2, _MOST_GRADES):
+            raise table.origin.error(
+                f"{name} has values such as {scores[0]:g}, so it looks like a run with a retriever's scores",
+                hint="Check that results and labels are not swapped, or call the column grade.",
+            )
 
 
 def _without_repeats(table: Table, quoting: list[str]) -> pl.DataFrame:

@@ -61,7 +61,10 @@ def query_columns(table: Table, id_names: Sequence[str], text_names: Sequence[st
     table.refuse(nameless, lambda _: "this row names no query", "Give the query's id or text in every row.")
     if name := table.find(["tags", "tag"]):
         rows = rows.with_columns(
-            tags=pl.Series(list(map(_tags, table.lists(name, plural=True) or [])), dtype=pl.List(pl.String))
+            tags=pl.Series(
+                list(map(_tags, table.lists(name, plural=True, separators=";") or [])),
+                dtype=pl.List(pl.String),
+            )
         )
     if name := table.find(["unanswerable"]):
         rows = rows.with_columns(unanswerable=table.numbers(name, yes_no=True).fill_nan(None) > 0)
@@ -70,7 +73,7 @@ def query_columns(table: Table, id_names: Sequence[str], text_names: Sequence[st
 
 def _tags(cell: Iterable[object] | None) -> list[str]:
     joined = ";".join(str(tag) for tag in cell or () if not is_missing(tag))
-    return list(filter(None, map(str.strip, re.split("[;,|]", joined))))
+    return list(filter(None, map(str.strip, re.split("[;,|\n]", joined))))
 
 
 def fill_ids(tables: Sequence[Table]) -> list[Table]:

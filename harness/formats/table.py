@@ -144,7 +144,8 @@ class Table:
         self.refuse(
             unreadable,
             lambda row: f"{column} is {brief(row[column])}, not a number" + " or yes or no" * yes_no,
-            "Write a number such as 1 or 0.5, with a decimal point and no thousands separator.",
+            "Write a number such as 1 or 0.5, with a decimal point and no thousands separator"
+            + ("; or yes or no, in English." if yes_no else "."),
         )
         return numbers
 
@@ -190,6 +191,9 @@ class Table:
             mark for mark in separators if cells.filter(~bracketed).str.contains(mark, literal=True).any()
         )
         separator = next(marks, None) if plural else None
+        if separator:
+            for other in marks:
+                self._refuse_mixed(column, cells.set(bracketed.fill_null(False), None), separator, other)
 
         def parse(cell: str | None, has_brackets: bool) -> Any:
             if cell is None or has_brackets:
@@ -203,6 +207,16 @@ class Table:
             LIST_HINT,
         )
         return parsed
+
+    def _refuse_mixed(self, column: str, cells: pl.Series, separator: str, other: str) -> None:
+        """Unless a cell with both marks shows that the other one belongs to the values."""
+        has_other = cells.str.contains(other, literal=True)
+        if not (has_other & cells.str.contains(separator, literal=True)).any():
+            self.refuse(
+                has_other,
+                lambda row: f"{brief(row[column])} could be one value or several, beside {separator!r} lists",
+                'Split every cell by one mark, or write this one as JSON, like ["a", "b"].',
+            )
 
 
 def trim(cells: pl.Series) -> pl.Series:

@@ -40,8 +40,11 @@ class Screen:
             )
 
     def clip(self, text: str) -> str:
-        text = printable(text)
-        return text if cell_len(text) <= self.width else set_cell_size(text, self.width - 3).rstrip() + "..."
+        start = text[: self.width * 2]  # Measuring is slow, and a query can be pages long.
+        shown = printable(start)
+        if start == text and cell_len(shown) <= self.width:
+            return shown
+        return set_cell_size(shown, self.width - 3).rstrip() + "..."
 
     def _wrap(self, text: str) -> list[str]:
         return textwrap.wrap(
