@@ -63,6 +63,11 @@ def test_the_example_and_a_new_project_have_no_faults(cli, process):
     assert "No faults in 90 queries" in shipped.out
 
 
+def test_placeholders_are_found_without_a_corpus(found):
+    (finding,) = found("query_id,doc_id,grade\na,nano,1\nb,N/A,1\nc,-,1\nd,none,0\n")["placeholder-labels"]
+    assert (finding.place, finding.query_ids, finding.related) == ("l.csv:3", ["b", "c"], ["l.csv:4"])
+
+
 def test_every_conflict_is_listed_with_its_lines_and_hides_no_other_fault(found):
     findings = found(
         "query_id,query,doc_id,grade,unanswerable\n"

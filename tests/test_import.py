@@ -1,6 +1,7 @@
 """`harness labels import`."""
 
 import json
+import shlex
 from io import StringIO
 from itertools import chain
 from pathlib import Path
@@ -170,6 +171,94 @@ def test_a_workbook_with_a_mapping(write, cli, imported):
 def test_refusals_write_nothing(content, options, phrase, write, cli):
     cli("labels", "import", write("s.csv", content), *options).refused(phrase)
     assert [path.name for path in Path().iterdir()] == ["s.csv"]
+
+
+LOG = "query,expected_doc,retrieved_doc,score\nQ,a,z,0\nP,c,c,1\n"
+TOPICS = "Question,Document,Group\nQ,a,Billing\nQ,b,Billing\nP,c,HR\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "phrase", "options", "expected"),
+    [
+        (
+            "query,result,source_documents\nQ,x,a\n",
+            "not the truth",
+            "--column doc_id=source_documents",
+            "Qa1",
+        ),
+        ("query,response,source_file\nQ,x,a\n", "not the truth", "--column doc_id=source_file", "Qa1"),
+        (LOG, "may grade 'retrieved_doc'", "--column grade=", "Qa1 Pc1"),
+        (LOG, "may grade", "--column grade=score", "Qa0 Pc1"),
+        (LOG.replace("retrieved_doc", "got"), "how a system did", "--column grade=", "Qa1 Pc1"),
+        (TOPICS, "topics", "--column tags=Group", "Qa1 Qb1 Pc1"),
+        (TOPICS + "P,d,Billing\n", "topics", "--column group=Group", "Qa1 Qb1 Pc1 Pd1"),
+        ("query,doc_id,grade\nQ,a,yes\nQ,b,\n", "grade is blank", "--grade blank=0", "Qa1 Qb0"),
+        ("query,doc_id,Grade\nQ,a,2\nQ,b,\n", "Grade is blank", "--grade blank=skip", "Qa2"),
+        (
+            "query,ground_truth_context\nQ,['a.md']\n",
+            "an id",
+            "--column doc_id=ground_truth_context",
+            "Qa.md1",
+        ),
+        ("query,Expected\nQ,Click it.\n", "like text", "--column quote=Expected", "QNone1"),
+        ("query,doc_id\nQ,You get 25 days.\n", "like text", "--column quote=doc_id", "QNone1"),
+        ("query,doc_id\nQ,a\n,b\nP,c\n,d\n", "no query", "--fill-down", "Qa1 Qb1 Pc1 Pd1"),
+        ("id,query,doc_id\n1,Q,a\n2,,b\n", "no query", "--fill-down", "Qa1 Qb1"),
+        ("query,doc 1,doc 2,ok 1,ok 2\nQ,a,b,y,y\n", "may grade", "--column 'doc_id=doc*'", "Qa1 Qb1"),
+    ],
+)
+def test_a_doubt_is_refused_with_the_option_that_settles_it(
+    content, phrase, options, expected, write, cli, imported
+):
+    cli("labels", "import", write("s.csv", content)).refused(phrase, options)
+    labels = rows(imported("s.csv", *shlex.split(options))[1], "query", "doc_id", "grade")
+    assert " ".join(f"{query}{doc}{grade:g}" for query, doc, grade in labels) == expected
+
+
+def test_numbered_groups_are_alternatives(write, imported):
+    _, suite = imported(write("s.csv", "query,doc_id,group\nQ,a,1\nQ,b,1\nQ,c,2\nP,a,1\n"))
+    assert rows(suite, "group") == [("1",), ("1",), ("2",), ("1",)]
+
+
+@pytest.mark.parametrize(("yes", "no"), [("x", ""), ("Ja", "nein")])
+def test_words_for_grades(yes, no, write, cli, imported):
+    write("s.csv", f"query,doc_id,Relevant?\nQ,a,{yes}\nQ,b,{no}\n")
+    yes, no = yes.lower(), no or "blank"
+    cli("labels", "import", "s.csv").refused(f"--grade {yes}=N --grade {no}=N")
+    cli("labels", "import", "s.csv", "--grade", f"{yes}=N").refused("'N' is no grade")
+    _, suite = imported("s.csv", "--grade", f"{yes}=1", "--grade", f"{no}=0")
+    assert rows(suite, "doc_id", "grade") == [("a", 1), ("b", 0)]
+
+
+@pytest.mark.parametrize("option", ["--sheet", "--split", "--queries", "--corpus", "--chunks"])
+def test_a_repeated_option_drops_nothing(option, cli):
+    cli("labels", "import", "s.xlsx", option, "A", option, "B").refused(option, "'A', 'B'")
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("Answerable", []), ("In KB", ["--column", "answerable=In KB"])]
+)
+def test_answerable(name, options, write, cli, imported):
+    write("s.csv", f"query,doc_id,{name}\nQ,a,yes\nP,,no\n")
+    cli("labels", "import", "s.csv", "--column", f"unanswerable={name}").refused(f"answerable={name}")
+    assert imported("s.csv", *options)[1].labels.queries["unanswerable"].to_list() == [False, True]
+
+
+def test_placeholders_are_no_documents(write, cli, imported):
+    cells = ["a;N/A", "none", "-", "TBD", "nan", "[nan]"]
+    write("s.csv", "query,relevant_docs\n" + "".join(f"Q{n},{cell}\n" for n, cell in enumerate(cells)))
+    said, suite = imported("s.csv")
+    assert rows(suite, "doc_id") == [("a",)] and not suite.labels.queries["unanswerable"].any()
+    assert "Read 6 placeholders as blank" in said and "not scored: 5 queries" in said
+    assert import_labels("s.csv", keep_ids=True).labels == 7
+    cli("labels", "import", write("k.json", '{"q1": ["a"], "q2": ["N/A"]}')).refused("--keep-ids")
+
+
+@pytest.mark.parametrize("header", ["Doc 1,Doc 2,Doc 3", "expected_doc,expected_doc_2,expected_doc_3"])
+def test_a_column_for_each_document(header, write, imported):
+    _, suite = imported(write("s.csv", f"query,{header}\nQ,a,b,c\nP,,d,\nR,,,\n"))
+    assert rows(suite, "query", "doc_id") == [("Q", "a"), ("Q", "b"), ("Q", "c"), ("P", "d")]
+    assert not suite.labels.queries["unanswerable"].any()
 
 
 def test_nothing_is_overwritten(write, cli):

@@ -13,10 +13,11 @@ from harness.errors import InputError
 from harness.formats.corpus import read_corpus
 from harness.formats.output import check_new_table
 from harness.formats.sheets import write_table
+from harness.labelling.importers.choices import Choices
 from harness.labelling.importers.chunks import as_quotes
 from harness.labelling.importers.golden import GoldenSet
 from harness.labelling.importers.new_suite import Layout, label_table, write_suite
-from harness.labelling.importers.sources import Choices, read_golden_set
+from harness.labelling.importers.sources import read_golden_set
 from harness.labels import Labels
 from harness.phrases import count, some
 from harness.provenance import is_from_model
@@ -63,6 +64,8 @@ def import_labels(
     *,
     name: str | None = None,
     columns: Mapping[str, str] | None = None,
+    grades: Mapping[str, str | float] | None = None,
+    fill_down: bool = False,
     sheet: str | None = None,
     split: str | None = None,
     queries: StrPath | None = None,
@@ -76,6 +79,7 @@ def import_labels(
     """Import a test set. `output` is a project's folder, a suite file, or a lone labels file.
 
     `columns` says which column plays a role, such as `{"query": "Frage", "doc_id": "Datei"}`.
+    `grades` says what its words mean, such as `{"ja": 1, "nein": 0, "blank": "skip"}`.
     """
     output = Path(output)
     if k < 1 or not 0 <= min_grade < float("inf"):
@@ -85,7 +89,8 @@ def import_labels(
         layout.check_new()
     else:
         check_new_table(output)
-    golden = read_golden_set(test_set, Choices(columns or {}, sheet, split, queries, keep_ids))
+    choices = Choices(columns or {}, sheet, split, queries, keep_ids, grades or {}, fill_down)
+    golden = read_golden_set(test_set, choices)
     if chunks:
         golden.labels, note = as_quotes(golden.labels, read_corpus(Path(chunks), offsets=True), str(chunks))
         golden.notes.append(note)

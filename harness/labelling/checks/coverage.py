@@ -6,6 +6,7 @@ import polars as pl
 
 from harness.labelling.checks.findings import Finding, Severity
 from harness.labelling.checks.placed import Placed
+from harness.labelling.placeholders import PLACEHOLDER
 from harness.labels import Labels
 from harness.phrases import count, some
 from harness.provenance import is_from_model
@@ -14,6 +15,25 @@ from harness.provenance import is_from_model
 def from_models(labels: Labels) -> pl.Series:
     """The source of each label that a model made."""
     return labels.rows.filter(is_from_model())["source"]
+
+
+def _placeholders(placed: Placed) -> Iterator[Finding]:
+    cells = placed.rows.filter("is_evidence").unpivot(
+        [name for name in ("doc_id", "quote") if name in placed.key], index=["query_id", "line"]
+    )
+    found = cells.filter(pl.col("value").str.contains(PLACEHOLDER)).sort("line")
+    if found.height:
+        first, *others = map(placed.place, found["line"])
+        yield Finding(
+            "placeholder-labels",
+            "warning",
+            first,
+            f"{count(found.height, 'relevant label')} may only stand for a blank: "
+            f"{some(found['value'].unique(maintain_order=True))}",
+            "Name the document, remove the row, or clear the cell and mark the query unanswerable.",
+            found["query_id"].unique(maintain_order=True).to_list(),
+            others,
+        )
 
 
 def find_gaps(placed: Placed, *, is_replayed: bool) -> Iterator[Finding]:
@@ -48,6 +68,7 @@ def find_gaps(placed: Placed, *, is_replayed: bool) -> Iterator[Finding]:
             "no text to ask the retriever",
             "Add a query column to the labels, or set queries in the suite.",
         )
+    yield from _placeholders(placed)
     for notice in labels.notices:
         yield Finding(
             notice.code, "warning", labels.name, notice.message, "Check that this is what you meant."

@@ -29,11 +29,14 @@ _FILES = ("source_file", "source_files", "source_doc", "source_docs", "source_do
 _RETRIEVED = re.compile(
     r"(?i)^(retriev|outputs?\b|actual|predict|returned|(search.?)?results?$|hits$|top.?k)"
 )
+UNANSWERABLE = ("unanswerable", "is_unanswerable", "is_impossible")
+ANSWERABLE = ("answerable", "is_answerable", "has_answer", "can_answer")
 _QUERY_ROLES = {
     "query_id": (*QUERY_ID, "request_id"),
     "query": QUESTION,
     "tags": ("tags", "tag"),
-    "unanswerable": ("unanswerable", "is_impossible"),
+    "unanswerable": UNANSWERABLE,
+    "answerable": ANSWERABLE,
 }
 _LABEL_ROLES = {
     "grade": GRADE,
@@ -114,6 +117,8 @@ def choose_columns(table: Table, tool: Tool, mapping: Mapping[str, str]) -> dict
             chosen[role] = next(filter(None, found), None)
 
     choose("query", QUERY_TEXT, QUESTION, _inputs(table))
+    if "answerable" in mapping or "unanswerable" in mapping:
+        chosen = {"answerable": None, "unanswerable": None} | chosen
     for role, names in _QUERY_ROLES.items():
         choose(role, names)
     if not chosen["query"] and not chosen["query_id"]:
@@ -187,6 +192,8 @@ def _own_id(table: Table, name: str | None, query: str | None) -> str | None:
     if not name or not query:
         return None
     pairs = table.rows.select(name, query).unique()
+    if (pairs[name].is_not_null() & pairs[query].is_null()).any():
+        return None
     return name if pairs[name].n_unique() == pairs[query].n_unique() == pairs.height else None
 
 

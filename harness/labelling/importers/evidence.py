@@ -10,7 +10,8 @@ from harness.formats.cells import LIST_START, parse_container
 from harness.formats.doc_columns import doc_lists
 from harness.formats.lists import BadResult, as_id
 from harness.formats.table import LINE, LIST_HINT, Table
-from harness.phrases import brief, count
+from harness.labelling.placeholders import PLACEHOLDER
+from harness.phrases import brief, count, some
 
 # Ragas numbers the contexts of a question that needs several. The documents have no such mark.
 _HOP = re.compile(r"\s*<\d+-hop>\s*")
@@ -43,6 +44,28 @@ def read_evidence(
         except BadResult as bad:
             raise table.origin.error(bad.message, line, hint=bad.hint) from None
     return found
+
+
+def drop_placeholders(evidence: list[list[Evidence] | None], notes: list[str]) -> None:
+    """`N/A` may mean no answer or not yet labelled, so it is read as a blank cell."""
+    cells = pl.Series(
+        [cell for each in evidence for label in each or () for cell in label[:2]], dtype=pl.String
+    )
+    found = cells.filter(cells.str.contains(PLACEHOLDER))
+    if found.is_empty():
+        return
+    blanks = dict.fromkeys(found)
+    for row, each in enumerate(evidence):
+        if each:
+            labels = (
+                Evidence(blanks.get(doc_id, doc_id), blanks.get(quote, quote), *rest)
+                for doc_id, quote, *rest in each
+            )
+            evidence[row] = [label for label in labels if label.doc_id or label.quote] or None
+    notes.append(
+        f"Read {count(len(found), 'placeholder')} as blank: {some(blanks, 8)}. "
+        "If they are real, add --keep-ids."
+    )
 
 
 def _passage_lists(table: Table, name: str, separator: str | None, notes: list[str]) -> list[Any]:

@@ -1,8 +1,7 @@
 """Tells what kind of test set a file or folder is, and reads it."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,26 +18,17 @@ from harness.formats.source import Source
 from harness.formats.table import QUERY_ID, Table
 from harness.formats.workbooks import read_workbook
 from harness.labelling.importers import squad
+from harness.labelling.importers.choices import Choices
 from harness.labelling.importers.chunks import as_quotes
 from harness.labelling.importers.columns import QUESTION, check_roles
 from harness.labelling.importers.golden import GoldenSet, checked
 from harness.labelling.importers.tables import from_table
+from harness.labelling.placeholders import PLACEHOLDER
 from harness.phrases import brief, count, some
 from harness.provenance import model_source
 
 _WRAPPERS = ("examples", "goldens", "samples", "records", "test_cases", "questions", "rows", "data")
 _NAME_QUERIES = "Name the column of questions with --column query=COLUMN."
-
-
-@dataclass(frozen=True)
-class Choices:
-    """What a test set leaves open."""
-
-    columns: Mapping[str, str] = field(default_factory=dict)
-    sheet: str | None = None
-    split: str | None = None
-    queries: object = None
-    keep_ids: bool = False
 
 
 def read_golden_set(path: str | os.PathLike[str], choices: Choices) -> GoldenSet:
@@ -48,7 +38,7 @@ def read_golden_set(path: str | os.PathLike[str], choices: Choices) -> GoldenSet
         return _from_beir(folder, choices)
     source = Source(path)
     is_workbook = source.head.startswith(detect.WORKBOOKS)
-    _refuse_options(choices, source.origin.name, "columns", "sheet" * is_workbook)
+    _refuse_options(choices, source.origin.name, "columns", "grades", "fill_down", "sheet" * is_workbook)
     asked = [name for role in ("query", "query_id") if (name := choices.columns.get(role))]
     keys = [*asked, *(name.partition(".")[0] for name in asked), *QUESTION, *QUERY_ID]
     try:
@@ -68,6 +58,8 @@ def read_golden_set(path: str | os.PathLike[str], choices: Choices) -> GoldenSet
 def _refuse_options(choices: Choices, place: str, *fitting: str) -> None:
     for name, option, what in (
         ("columns", "--column", "a table"),
+        ("grades", "--grade", "a table"),
+        ("fill_down", "--fill-down", "a table"),
         ("sheet", "--sheet", "a workbook"),
         ("split", "--split", "a BEIR folder"),
     ):
@@ -96,7 +88,14 @@ def _from_json(value: Any, origin: Origin, keys: list[str], choices: Choices) ->
 def _from_content(content: detect.Content, choices: Choices) -> GoldenSet:
     if isinstance(content, Keyed):
         _refuse_options(choices, content.origin.name)
-        return GoldenSet("labels by query", read_labels(content, choices.queries))
+        labels = read_labels(content, choices.queries)
+        ids = labels.rows["doc_id"]
+        if not choices.keep_ids and len(found := ids.filter(ids.str.contains(PLACEHOLDER))):
+            raise content.origin.error(
+                f"{brief(found[0])} looks like a placeholder, not a document",
+                hint="Write [] where nothing is relevant. If it is an id, add --keep-ids.",
+            )
+        return GoldenSet("labels by query", labels)
     if isinstance(content, Source):
         try:
             table = trec.read_qrels(content)
@@ -109,7 +108,7 @@ def _from_content(content: detect.Content, choices: Choices) -> GoldenSet:
     table = records.join_tables(content.read()) if isinstance(content, RecordBlocks) else content
     if not choices.columns and (articles := squad.flat_articles(table)):
         return squad.from_squad(articles, table.origin, choices.queries, keep_ids=choices.keep_ids)
-    return from_table(table, choices.columns, choices.queries)
+    return from_table(table, choices)
 
 
 def _from_llamaindex(value: dict[str, Any], origin: Origin, choices: Choices) -> GoldenSet:

@@ -12,7 +12,9 @@ from harness.formats.labels import refuse_run
 from harness.formats.queries import query_columns
 from harness.formats.table import LINE, Table, is_named
 from harness.labelling.importers import columns as tools
-from harness.labelling.importers.evidence import Evidence, read_evidence
+from harness.labelling.importers import doubts, grade_words, layouts
+from harness.labelling.importers.choices import Choices
+from harness.labelling.importers.evidence import Evidence, drop_placeholders, read_evidence
 from harness.labelling.importers.golden import GoldenSet, checked
 from harness.phrases import count, some
 from harness.provenance import model_source
@@ -22,18 +24,28 @@ _ANSWER = ("expected_answer", "answer", "reference_answer", "expected_output", "
 _NO_ANSWER = r"(?i)^\W*(abstain|unanswerable|not answerable|no[ _]answer|out[ _-]of[ _-]scope)\W*$"
 
 
-def from_table(table: Table, mapping: Mapping[str, str], queries: object) -> GoldenSet:
+def from_table(table: Table, choices: Choices) -> GoldenSet:
+    mapping = choices.columns
     notes = [notice.message for notice in table.notices]
     if table.rows.is_empty():
         raise table.origin.error("it has no rows", hint="Check the step that writes it.")
     table = unnested(table, {*_NESTED, *(name.partition(".")[0] for name in mapping.values() if "." in name)})
     tool = tools.tool_of(table)
-    columns = tools.choose_columns(table, tool, mapping)
+    table, gathered = layouts.gather_documents(table, mapping)
+    columns = tools.choose_columns(table, tool, gathered)
+    doubts.refuse_outcomes(table, columns, mapping)
+    if choices.grades and "grade" not in columns:
+        raise table.lacks("grade", "Name the one that --grade explains with --column grade=COLUMN.")
+    table = layouts.with_queries(table, columns, fill_down=choices.fill_down)
     notes.append(f"Columns: {', '.join(f'{role}={name}' for role, name in columns.items())}.")
     rows = _query_rows(table, columns)
     evidence = read_evidence(table, columns, "|" if tool is tools.DEEPEVAL else None, notes)
+    if not choices.keep_ids:
+        drop_placeholders(evidence, notes)
+    doubts.refuse_misfits(table, columns, mapping, evidence)
+    doubts.refuse_inverted(table, columns, rows, evidence)
     if tool is tools.SHEET or "grade" in columns:
-        rows = rows.with_columns(_grades(table, columns, mapping, rows, evidence, notes))
+        rows = rows.with_columns(_grades(table, columns, choices, rows, evidence, notes))
     rows = rows.with_columns(
         table.text(columns[role]).alias(role) for role in ("start", "end", "group") if role in columns
     ).with_columns(
@@ -49,9 +61,11 @@ def from_table(table: Table, mapping: Mapping[str, str], queries: object) -> Gol
             hint="Name the column that has them with --column doc_id=COLUMN or --column quote=COLUMN.",
         )
     labels = Table(_label_rows(rows, evidence), table.origin)
+    if "group" in columns and "group" not in mapping:
+        doubts.refuse_topic_as_group(table, columns["group"], labels.rows)
     return GoldenSet(
         tool.kind,
-        checked(labels, notes, queries, Table(rows, table.origin)),
+        checked(labels, notes, choices.queries, Table(rows, table.origin)),
         notes=[*notes, *_unused(table, columns)],
     )
 
@@ -77,7 +91,11 @@ def _query_rows(table: Table, columns: Mapping[str, str]) -> pl.DataFrame:
     rows = table.rows.select(LINE, **{role: pl.col(columns[role]) for role in roles})
     if columns.get("query", "").startswith(("inputs", "request", "user_input")):
         rows = rows.with_columns(column_of("query", list(map(_question, rows["query"].to_list()))))
-    return query_columns(Table(rows, table.origin), ["query_id"], ["query"])
+    rows = query_columns(Table(rows, table.origin), ["query_id"], ["query"])
+    if name := columns.get("answerable"):
+        denied = table.numbers(name, yes_no=True) == 0
+        rows = rows.with_columns(unanswerable=denied | rows.get_column("unanswerable", default=False))
+    return rows
 
 
 def _question(cell: Any) -> Any:
@@ -93,28 +111,32 @@ def _question(cell: Any) -> Any:
 def _grades(
     table: Table,
     columns: Mapping[str, str],
-    mapping: Mapping[str, str],
+    choices: Choices,
     rows: pl.DataFrame,
     evidence: list[list[Evidence] | None],
     notes: list[str],
 ) -> pl.Series:
     """By the rules for any labels file. A pool's rows that nobody graded are taken out of `evidence`."""
+    mapping = choices.columns
     if mapping.get("grade") == "":
         return pl.Series("grade", dtype=pl.Float64).clear(rows.height)
     name = columns.get("grade")
     if not mapping.get("grade"):
         refuse_run(table)
-    if name and ("text" in table.columns or tools.is_retrieved(columns.get("doc_id") or columns["quote"])):
-        ungraded = [row for row in table.text(name).is_null().arg_true() if evidence[row]]
+    if name:
+        is_pool = "text" in table.columns or tools.is_retrieved(columns.get("doc_id") or columns["quote"])
+        cells = grade_words.translated(table.text(name), choices.grades)
+        skipped = (cells == grade_words.SKIP).fill_null(is_pool)
+        ungraded = [row for row in skipped.arg_true() if evidence[row]]
         notes += [f"Skipped {count(len(ungraded), 'result')} with no grade."] * bool(ungraded)
         for row in ungraded:
             evidence[row] = None
-    candidates = table.rows.drop(set(columns.values()))
+        table = Table(table.rows.with_columns(cells.set(skipped, None).alias(name)), table.origin)
+    candidates = table.rows.select(LINE, relevance=name) if name else table.rows.drop(set(columns.values()))
+    needs_grade = pl.Series([any(label.grade is None for label in each or ()) for each in evidence])
     if name:
-        candidates = table.rows.select(LINE, pl.col(name).alias("grade" if name == "grade" else "relevance"))
-    labelled = rows.with_columns(
-        doc_id=pl.Series(["" if each else None for each in evidence], dtype=pl.String)
-    )
+        grade_words.refuse_unexplained(table, name, needs_grade)
+    labelled = rows.with_columns(doc_id=pl.when(needs_grade).then(pl.lit("")))
     try:
         grades, notices = read_grades(Table(candidates, table.origin), labelled)
     except InputError as error:
@@ -195,5 +217,5 @@ def _label_rows(rows: pl.DataFrame, evidence: list[list[Evidence] | None]) -> pl
         if role in rows.columns:
             own = own.fill_null(rows[role].cast(pl.String))
         rows = rows.with_columns(own)
-    # Blank grades have been reported already.
+    # With no grades, every label is relevant.
     return rows.with_columns(pl.col("grade").fill_null("1"))
