@@ -163,6 +163,8 @@ def test_a_workbook_with_a_mapping(write, cli, imported):
         ("query,doc_id,grade\nQ,a,1\nQ,a,0\n", [], "line 2 says 1"),
         ("query,doc_id,ok\nQ,a,1\nQ,b,0\n", [], "--column grade="),
         ("query,doc_id,Rating\nQ,a,high\n", [], "Rating is 'high'"),
+        ('query,doc_ids,grades\nQ,a;b,"[2,0]"\n', [], "Give each document a row"),
+        ("query,link 1,link 2\nQ,a,b\n", [], "doc_id=File*"),
         ("query,link\nQ,a\n", [], "--column doc_id=COLUMN"),
         ("query,quote\nQ,\"['a b', 'c\"\n", [], "as a list"),
         ("query,doc_ids,quote\nQ,a;b,text\n", [], "cannot be paired"),

@@ -207,6 +207,8 @@ def _no_truth(table: Table) -> InputError:
     hint = "Name it with --column doc_id=COLUMN for ids, or --column quote=COLUMN for passages."
     if contexts := next((name for name in others if is_named(name, ("context", "contexts"))), None):
         hint = f"If {contexts} is the truth, and not what was retrieved, add --column quote={contexts}."
+    if sum(name[-1:].isdigit() for name in others) > 1:
+        hint += " For numbered columns such as File 1 and File 2, write --column 'doc_id=File*'."
     if retrieved:
         hint += f" What a system returned ({some(retrieved)}) is not the truth."
     return table.origin.error(message, hint=hint)

@@ -34,13 +34,19 @@ def refuse_unexplained(table: Table, name: str, needs_grade: pl.Series) -> None:
     numbers, unreadable = table.try_numbers(name, yes_no=True)
     blank = cells.is_null() & needs_grade & bool(cells.count())
     unreadable |= numbers.is_nan().fill_null(False) & needs_grade
+    table.refuse(
+        unreadable & cells.str.starts_with("["),
+        lambda row: f"{name} is the list {brief(row[name])}",
+        'Give each document a row, or write documents with their grades, like {"a": 2, "b": 0}.',
+    )
     words = cells.filter(unreadable).str.to_lowercase().unique(maintain_order=True).head(6)
     options = " ".join(f"--grade {shlex.quote(f'{word}=N')}" for word in words)
     table.refuse(
         unreadable,
         lambda row: f"{name} is {brief(row[name])}, not a number or yes or no",
         f"Say what each means, with 1 for relevant and 0 for not as N: {options}"
-        + f" --grade {BLANK}=N" * blank.any(),
+        + f" --grade {BLANK}=N" * blank.any()
+        + ". If these are no grades, add --column grade=.",
     )
     table.refuse(
         blank,
