@@ -320,6 +320,8 @@ def test_a_run_with_no_ranks_is_not_taken_for_labels(write):
     assert recall(2, 1, 0, 0.5) == 0.5
     with pytest.raises(harness.InputError, match="looks like a run"):
         recall(14.2, 9.3, 8.1, 7.7)
+    with pytest.raises(harness.InputError, match="looks like a run"):
+        harness.evaluate({"q": {"d0": 1}}, {"q": {f"d{n}": 1 + n / 7 for n in range(30)}}, k=1)
 
 
 def test_lists_that_are_split_in_two_ways(write):

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from harness.errors import InputError, Notice
+from harness.errors import InputError, Notice, Origin
 from harness.formats import beir, detect, quote_columns, records, trec
 from harness.formats.cells import column_of
 from harness.formats.detect import Keyed, RecordBlocks
@@ -21,6 +21,7 @@ from harness.phrases import brief
 
 _SHAPES = 'Labels look like {"q1": ["a", "b"]} or {"q1": {"a": 2, "b": 0}}. An id is text or an integer.'
 _NO_SCORES, _MOST_GRADES = [name for name in GRADE if name != "score"], 20
+_SCORES = ("score", "similarity", "distance")
 _NONE, _POOLED = "\0nothing relevant", "\0pooled"
 
 
@@ -167,6 +168,7 @@ def _spread(table: Table, cells: list[Any]) -> Table:
         lambda row: f"query {brief(row['query_id'])} grades {brief(row['doc_id'])} as {brief(row['grade'])}",
         _SHAPES,
     )
+    _refuse_scores(values, _MOST_GRADES, table.origin)
     return Table(rows.with_columns(grade=values), table.origin)
 
 
@@ -182,14 +184,20 @@ def refuse_run(table: Table) -> None:
             "it has ranked results and no grades, so it looks like a run",
             hint="Check that results and labels are not swapped, or add a grade column.",
         )
-    if (name := table.find(["score"])) and not any(is_named(each, _NO_SCORES) for each in table.columns):
-        scores = table.try_numbers(name)[0].drop_nans().drop_nulls()
-        # Grades keep to a few steps, such as halves.
-        if (scores * 4 % 1 != 0).any() and scores.n_unique() > min(len(scores) / 2, _MOST_GRADES):
-            raise table.origin.error(
-                f"{name} has values such as {scores[0]:g}, so it looks like a run with a retriever's scores",
-                hint="Check that results and labels are not swapped, or call the column grade.",
-            )
+    if not any(is_named(each, _NO_SCORES) for each in table.columns):
+        for name in (each for each in table.columns if is_named(each, _SCORES)):
+            scores = table.try_numbers(name)[0]
+            _refuse_scores(scores, min(len(scores) / 2, _MOST_GRADES), table.origin)
+
+
+def _refuse_scores(values: pl.Series, most_steps: float, origin: Origin) -> None:
+    """Grades keep to a few steps, such as halves."""
+    values = values.drop_nans().drop_nulls()
+    if len(odd := values.filter(values * 4 % 1 != 0)) and values.n_unique() > most_steps:
+        raise origin.error(
+            f"it has values such as {odd[0]:g}, so it looks like a run with a retriever's scores",
+            hint="Check that results and labels are not swapped, or put them in a column called grade.",
+        )
 
 
 def _without_repeats(table: Table, quoting: list[str]) -> pl.DataFrame:
