@@ -10,6 +10,7 @@ from scipy import stats
 
 from harness.labelling.agreement import Ranking
 from harness.labelling.kappa import cohens_kappa
+from harness.provenance import is_from_model
 
 DATA = SHARED / "data"
 
@@ -182,3 +183,73 @@ def test_a_pool_with_blanks_is_not_scored_as_labels(cli, write, first):
     pool = write("pool.csv", f"query_id,doc_id,text,grade,source\nq,a,one,{first},\nq,b,two,,\n")
     run = write("run.jsonl", [{"query_id": "q", "results": ["a", "b"]}])
     cli("score", run, "--labels", pool, "--k", 2).refused("nobody has graded this one", "labels merge")
+
+
+@pytest.fixture
+def pooled(write):
+    def pooled(name, grades, quote="", offsets=True):
+        """Two ways of chunking gave one id to the first two passages."""
+        passages = [("d#1", "red fox", 0, 7), ("d#1", "blue hen", 8, 16), ("d#2", "old owl", 17, 24)]
+        rows = pl.DataFrame(passages, ["doc_id", "text", "chunk_start", "chunk_end"], orient="row")
+        rows = rows.with_columns(
+            query_id=pl.lit("q"),
+            parent_id=pl.lit("d"),
+            grade=pl.Series(list(grades)),
+            quote=pl.Series([quote, "", ""]),
+        )
+        return write(name, (rows if offsets else rows.drop("chunk_start", "chunk_end")).write_csv())
+
+    return pooled
+
+
+@pytest.mark.parametrize("offsets", [True, False])
+@pytest.mark.parametrize("quote", ["", "fox"])
+def test_two_sheets_pair_row_by_row(agree, pooled, offsets, quote):
+    report = agree(pooled("h.csv", "110", quote), pooled("m.csv", "100", offsets=offsets)).report
+    assert (report["pairs"], report["confusion"]["counts"]) == (3, [[1, 0], [1, 1]])
+    assert [row["doc_id"] for row in report["disagreements"]] == [
+        "d#1 [8:16]" if offsets else 'd#1 "blue hen"'
+    ]
+
+
+def test_a_sheet_of_passages_meets_quotes_and_runs_as_merged(agree, pooled, write):
+    write("l.csv", "query_id,doc_id,quote,start,end,grade\nq,d,red fox,0,7,1\nq,d,blue hen,8,16,1\n")
+    report = agree("l.csv", pooled("m.csv", "10 ")).report
+    assert (report["pairs"], report["same"], report["second"]["unjudged"]) == (2, 0.5, 1)
+    results = [{"id": "d#1", "doc_id": "d", "text": text} for text in ("red fox", "blue hen")]
+    runs = [f"--run={write(f'{n}.jsonl', [{'query_id': 'q', 'results': [results[n]]}])}" for n in (0, 1)]
+    given = (pooled("h.csv", "010"), "m.csv", *runs, "-m", "mrr@k")
+    agree(*given).refused("--suite")
+    [ranking] = agree(*given, "--suite", write("s.yaml", "k: 1\nlabels: l.csv\n")).report["rankings"]
+    assert [(run["first"], run["second"]) for run in ranking["runs"]] == [(0, 1), (1, 0)]
+
+
+def test_yes_is_relevant_and_na_is_unjudged(agree, graded):
+    ours = graded("a.csv", ["yes", "no", "1", "TRUE", "NA"])
+    report = agree(ours, graded("b.csv", "20122"), "--min-grade", 2).report
+    assert (report["pairs"], report["kappa"], report["first"]["unjudged"]) == (4, 1, 1)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "csv.gz", "json", "txt", "md"])
+def test_a_report_replaces_only_an_earlier_one(cli, graded, suffix):
+    command = ("labels", "agree", graded("a.csv", "10"), graded("b.csv", "11"), "-o")
+    before = Path(graded(f"labels.{suffix}", "01")).read_bytes()
+    cli(*command, f"labels.{suffix}").refused("Name a new file")
+    assert Path(f"labels.{suffix}").read_bytes() == before
+    assert [cli(*command, f"report.{suffix}").code for _ in range(2)] == [0, 0]
+
+
+def test_models_are_told_from_people():
+    models = [
+        *("model:Ana", "model:x after y", "LLM", "deepseek-r1", "claude", "Claude", "gemma3", "gemma3:27b"),
+        *("o3", "openai/o4-mini", "phi-4", "AI", "auto", "ollama", "claude-3-5-sonnet@20240620", "mistral"),
+        *("Claude Sonnet 4", "mistral-large", "kimi-k2", "ai_judge", "judge (gpt-4o)", "auto-labelled"),
+        *("gpt-4o, checked by Ana", "checked by gpt-4o", "labelled by AI"),
+    ]
+    people = [
+        *("Ana (checked gpt-4o)", "Ana, after claude", "human:claude", "Claude Dupont", "Jean-Claude"),
+        *("Gemma", "Gemma 2024-01-02", "Ai Tanaka", "Kai", "Philip", "Phi Nguyen", "Gabriela Mistral"),
+        *("Claude R.", "ana@openai.com", "Otto", "annotator 3", "Nova", "judge 1"),
+    ]
+    sources = pl.DataFrame({"source": [*models, *people, None]})
+    assert sources.filter(is_from_model())["source"].to_list() == models

@@ -337,3 +337,20 @@ def test_the_real_cross_encoder(process, write):
     assert [row["grade"] for row in rows] == [2, 0, 0], outcome.err
     assert rows[0]["source"] == "model:cross-encoder/ms-marco-MiniLM-L6-v2"
     assert "misses the end of 1 passage" in outcome.err
+
+
+@pytest.mark.parametrize("options", [["--all"], []])
+def test_only_the_model_that_began_a_copy_goes_on_with_it(cli, sheet, options):
+    judge = ("labels", "judge", sheet("a", "b"), "--judge", "operator:eq", *options, "-o", "o.csv", "--model")
+    before = Path(sheet(("a", "1", "model:A"), "b", name="o.csv")).read_bytes()
+    cli(*judge, "B").refused("o.csv", "model:A", "new file")
+    assert Path("o.csv").read_bytes() == before
+    told = cli(*judge, "A").err
+    assert column("grade", "o.csv") == ["1", "0"]
+    assert ("With --all" in told, "agree pool.csv o.csv" in told) == (not options, bool(options))
+
+
+def test_the_next_step_works_as_printed(cli, sheet):
+    told = cli("labels", "judge", sheet("why?"), "--judge", "operator:eq").err
+    assert cli(*told.split("Next: harness ")[1].split()).code == 0
+    assert column("source", "LABELS.csv") == ["model:operator:eq"]

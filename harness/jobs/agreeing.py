@@ -6,19 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import polars as pl
-
 from harness.errors import InputError, Notice
-from harness.formats import beir, detect, records
 from harness.formats.agreements import record_agreements
-from harness.formats.grades import GRADE
-from harness.formats.labels import read_labels
-from harness.formats.table import QUERY_ID, QUERY_TEXT, Table
 from harness.jobs.options import Options
 from harness.jobs.reading import Results
 from harness.jobs.scoring import Scorer
-from harness.labelling.agreement import Agreement, Ranking, Side
-from harness.labels import Labels
+from harness.labelling.agreement import Agreement, Ranking
+from harness.labelling.sides import as_merged, read_sides
 from harness.phrases import count
 from harness.provenance import is_from_model
 from harness.scoring.measures import parse_measures
@@ -50,9 +44,7 @@ def agree_on(
     k = options.k if options.k is not None else (suite and suite.file.k) or _USUAL_K
     measures = parse_measures(options.metrics or ["ndcg@k"])
     settings = [Settings(measures, k, min_grade=level) for level in (levels[0], levels[-1])]
-    sides = [_read_side(given, each.min_grade) for given, each in zip((first, second), settings, strict=True)]
-    ours, theirs = (replace(side, labels=_named_like(side.labels, sides)) for side in sides)
-    agreement = Agreement.of(ours, theirs)
+    agreement = Agreement.of(*read_sides((first, second), [each.min_grade for each in settings]))
     return _with_rankings(agreement, runs, suite, settings) if runs else agreement
 
 
@@ -72,47 +64,6 @@ def record_agreement(agreement: Agreement, first: object, second: object, suite:
     return record_agreements(Path(labels), measured)
 
 
-def _read_side(given: object, min_grade: float) -> Side:
-    """A blank grade is no label here, though scoring counts it as 1."""
-    unjudged = 0
-
-    def without_blanks(tables: list[Table]) -> list[Table]:
-        nonlocal unjudged
-        table, *others = tables
-        names_something = pl.any_horizontal(pl.col("^(doc_id|quote|start)$").is_not_null())
-        graded = table.rows.filter(pl.col("grade").is_not_null() | ~names_something)
-        if not graded["grade"].count():
-            if not _has_grade_column(given):
-                return tables
-            raise table.origin.error(
-                "no row has a grade", hint="Fill it in with labels review or labels judge."
-            )
-        unjudged = table.rows.height - graded.height
-        return [replace(table, rows=graded), *others]
-
-    labels = read_labels(given, inspect=without_blanks)
-    notices = tuple(notice for notice in labels.notices if notice.code != "blank-grade")
-    return Side(replace(labels, notices=notices), min_grade, unjudged)
-
-
-def _has_grade_column(given: object) -> bool:
-    content = None if beir.as_folder(given) else detect.load(given, "labels", (*QUERY_ID, *QUERY_TEXT))
-    table = records.join_tables(content.read()) if isinstance(content, detect.RecordBlocks) else content
-    return isinstance(table, Table) and table.find(GRADE) is not None
-
-
-def _named_like(labels: Labels, sides: Sequence[Side]) -> Labels:
-    """A query that goes by its text alone takes the id that the other side gives that text."""
-    has_no_id = pl.col("query_id") == pl.col("query")
-    if labels.queries.filter(has_no_id).is_empty():
-        return labels
-    [other, *_] = (side.labels for side in sides if side.labels is not labels)
-    named = other.queries.filter(~has_no_id, pl.col("query").is_unique())
-    named = named.join(labels.queries, on="query_id", how="anti")
-    ids = pl.col("query_id").replace(named["query"], named["query_id"])
-    return replace(labels, queries=labels.queries.with_columns(ids))
-
-
 def _with_rankings(
     agreement: Agreement, runs: Sequence[tuple[str, Results]], suite: "Suite | None", settings: list[Settings]
 ) -> Agreement:
@@ -120,7 +71,20 @@ def _with_rankings(
     shared = agreement.pairs["query_id"].unique(maintain_order=True)
     scorers = []
     for side, each in zip(agreement.sides, settings, strict=True):
-        labels = side.labels.take(side.labels.index.find(shared))
+        labels = side.labels
+        if side.sheet:
+            if not suite:
+                raise side.sheet.origin.error(
+                    "it grades passages, and only their suite can tell which results hold them",
+                    hint="Add --suite SUITE, or remove --run.",
+                )
+            labels = as_merged(side.sheet, suite.labels)
+        found = labels.index.find(shared)
+        if found.has_nulls():
+            raise InputError(
+                "the suite has other ids for its queries", place=labels.name, hint="Pool with this suite."
+            )
+        labels = labels.take(found)
         if suite:
             labels = suite.fitted(replace(labels, min_coverage=suite.file.min_coverage))
         # A side that finds nothing relevant for a query still has a mean, over the same queries as the other.

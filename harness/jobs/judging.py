@@ -15,7 +15,7 @@ from harness.jobs.replaying import changed
 from harness.labelling.judges import Judge, Pair, Task, function
 from harness.labelling.judges.asking import Asking
 from harness.labelling.sheet import check_rewritable, read_sheet, write_sheet
-from harness.phrases import count
+from harness.phrases import brief, count, some
 from harness.provenance import is_from_model, model_source
 from harness.suite.retriever_schema import PACE, Paced
 from harness.suite.suite import Suite
@@ -68,7 +68,13 @@ def judge_sheet(
 ) -> Judged:
     """`everything` sets the sheet's own grades aside, and so needs another `output`."""
     how, rows = how or Replaying(), _read(sheet, everything)
-    if output and output.resolve() != sheet.resolve() and _is_unfinished_copy(output, rows):
+    earlier: set[str] = set()
+    if (
+        output
+        and output.resolve() != sheet.resolve()
+        and (copy := _unfinished_copy(output, rows)) is not None
+    ):
+        earlier = set(copy.filter(pl.col("grade").ne_missing(rows["grade"]))["source"])
         sheet, output, everything = output, None, False
         rows = _read(sheet, everything)
     target = _check_target(sheet, output, suite, everything)
@@ -85,6 +91,12 @@ def judge_sheet(
     home = Path.cwd()  # A user's function may leave it.
     with chdir(home), closing((judge := _build(choice, task, pace)).service):
         source = model_source(judge.service.name)
+        if others := sorted(earlier - {source}):
+            raise InputError(
+                f"this file has grades from {some(others)}, and the judge is {brief(source)}",
+                place=str(target),
+                hint="Name a new file with -o.",
+            )
         asking = Asking(judge, pace, has_worked=source in rows["source"], uses_cache=uses_cache)
 
         def save() -> pl.DataFrame:
@@ -143,16 +155,16 @@ def _check_target(sheet: Path, output: Path | None, suite: Suite | None, everyth
     return output
 
 
-def _is_unfinished_copy(output: Path, rows: pl.DataFrame) -> bool:
+def _unfinished_copy(output: Path, rows: pl.DataFrame) -> pl.DataFrame | None:
     """As an earlier run left it: these rows and their grades, with some of the blanks filled by a model."""
     try:
         copy = read_sheet(output).rows
     except InputError:
-        return False
+        return None
     if not (copy.select("query", "text").equals(rows.select("query", "text")) and copy["grade"].has_nulls()):
-        return False
+        return None
     differing = copy.filter(pl.col("grade").ne_missing(rows["grade"]))
-    return differing.filter(~is_from_model()).is_empty()
+    return copy if differing.filter(~is_from_model()).is_empty() else None
 
 
 def _task(choice: Choice, suite: Suite | None) -> Task:

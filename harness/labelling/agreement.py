@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from harness.errors import InputError, Notice
+from harness.formats.table import Table
 from harness.labelling.kappa import Kappa, cohens_kappa
 from harness.labels import Labels, label_name
 from harness.phrases import count, some
@@ -25,6 +26,8 @@ class Side:
     min_grade: float
     # Rows with a blank grade, which are no labels.
     unjudged: int = 0
+    # Set where `labels` only name a sheet's rows, and cannot score a run.
+    sheet: Table | None = None
 
     @cached_property
     def pairs(self) -> pl.DataFrame:

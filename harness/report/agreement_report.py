@@ -1,11 +1,15 @@
 """Two sources of labels side by side, in each format."""
 
+import re
 from dataclasses import asdict
 from math import comb
+from pathlib import Path
 
 import polars as pl
 
+from harness.errors import InputError
 from harness.formats.sheets import spreadsheet_safe
+from harness.formats.source import Source
 from harness.labelling.agreement import SIDES, Agreement, Ranking
 from harness.labelling.kappa import Kappa
 from harness.phrases import count
@@ -14,6 +18,22 @@ from harness.report.page import Grid, Heading, Lines, Page, Prose, name_query, n
 from harness.report.reports import Report
 
 _WIDEST_TABLE = 12
+# How the list of disagreements, the JSON report and the page begin.
+_OWN_START = re.compile(
+    rb"query_id,query,doc_id,first,second,first_source,second_source\r?\n"
+    rb'|\{\s*"schema": ?\d+,\s*"kappa"'
+    rb"|\W*Agreement\W+on [\d,]+ pair"
+)
+
+
+def check_replaceable(path: Path) -> None:
+    """Labels have the same suffixes as reports."""
+    if path.is_file() and (start := Source(path).head) and not _OWN_START.match(start):
+        raise InputError(
+            "this file exists, and is no earlier report of labels agree",
+            place=str(path),
+            hint="Name a new file.",
+        )
 
 
 def of_agreement(agreement: Agreement) -> Report:

@@ -48,11 +48,13 @@ def agree(
 ) -> None:
     """Measure how far two sets of labels agree, such as a person's and a model's."""
     from harness.jobs.agreeing import agree_on, record_agreement
-    from harness.report.agreement_report import of_agreement
+    from harness.report.agreement_report import check_replaceable, of_agreement
 
     against = Against(suite, None, None)
     against.check([first, second, *runs], needs_labels=False)
     reporting.check([Path(first), Path(second), *against.files(runs)])
+    for file in reporting.files:
+        check_replaceable(file)
     results = [(run, Results([run], Reading(id_field))) for run in runs]
     agreement = agree_on(first, second, results, against.opened_suite, min_grades, Options(k, metrics))
     path = record_agreement(agreement, first, second, against.opened_suite) if record else None

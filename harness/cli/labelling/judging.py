@@ -69,7 +69,7 @@ def judge(
     with progress_line("passages") as progress:
         how = Replaying(progress=progress, **pace)
         done = judge_sheet(sheet, choice, opened, output, how, everything=everything, uses_cache=not no_cache)
-    tell("\n".join(_account(done, suite, everything)))
+    tell("\n".join(_account(done, sheet, suite, everything)))
 
 
 def _scale(grades: str | None) -> list[float]:
@@ -79,7 +79,7 @@ def _scale(grades: str | None) -> list[float]:
         raise InputError(f"the grades are {brief(grades)}", hint="List them, like 0,1,2,3.") from None
 
 
-def _account(done: "Judged", suite: Path | None, everything: bool) -> Iterator[str]:
+def _account(done: "Judged", sheet: Path, suite: Path | None, everything: bool) -> Iterator[str]:
     relevant = f"{done.relevant:,} relevant"
     cached = f" ({done.cached:,} from the cache)" * bool(done.cached)
     yield (
@@ -89,7 +89,8 @@ def _account(done: "Judged", suite: Path | None, everything: bool) -> Iterator[s
     )
     yield from done.remarks
     if done.kept:
-        yield f"Kept the grade of {count(done.kept, 'row')}. With --all -o FILE, it judges those in a copy."
+        advice = " With --all -o FILE, it judges those in a copy." * (not everything)
+        yield f"Kept the grade of {count(done.kept, 'row')}.{advice}"
     if done.textless:
         yield f"Unjudged, for lack of a query or a text: {count(done.textless, 'row')}."
     if failures := list(done.failures.values()):
@@ -98,7 +99,7 @@ def _account(done: "Judged", suite: Path | None, everything: bool) -> Iterator[s
     if done.graded:
         path, option = shlex.quote(str(done.path)), f" --suite {shlex.quote(str(suite))}" if suite else ""
         yield (
-            f"Next: harness labels agree LABELS {path}{option}"
+            f"Next: harness labels agree {shlex.quote(str(sheet))} {path}{option}"
             if everything
-            else f"Next: harness labels merge {path}{option or ' --labels LABELS'}"
+            else f"Next: harness labels merge {path}{option or ' --labels LABELS.csv'}"
         )
