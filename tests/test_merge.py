@@ -6,7 +6,9 @@ import openpyxl
 import pytest
 
 from harness.formats.labels import read_labels
+from harness.jobs.judging import Choice, judge_sheet
 from harness.labelling.merge import flat
+from harness.labelling.review import Review
 
 HEAD = "query_id,query,doc_id,text,grade,source\n"
 
@@ -205,3 +207,89 @@ def test_new_quotes_warn_only_where_the_baseline_cannot_be_held_against_them(
     cli("freeze", "s.yaml")
     assert ("renew it" in told) == is_lost
     assert process("gate", "s.yaml", "--results", "r.jsonl").code == (2 if is_lost else 0)
+
+
+QUOTING = "query_id,doc_id,text,grade,quote,source,parent_id,chunk_start,chunk_end\n"
+GOLD = ("gold", 1, None)
+
+
+def row_of(grade, quote, source):
+    return f"q,d#1,One. Two.,{grade},{quote},{source},d,10,19\n"
+
+
+@pytest.fixture
+def merge_quotes(write, cli):
+    def merge_quotes(labels, *rounds):
+        write("gold.csv", "query_id,doc_id,quote,grade\nq,d,gold,1\n")
+        told = ""
+        for number, sheets in enumerate(rounds):
+            names = [write(f"{n}.csv", QUOTING + rows) for n, rows in enumerate(sheets)]
+            target = ["--labels", labels] if number else ["--labels", "gold.csv", "-o", labels]
+            done = cli("labels", "merge", *names, *target)
+            assert done.code == 0, done.err
+            told += done.err
+        return labels_of(labels, "quote", "grade", "source") - {GOLD}, told
+
+    return merge_quotes
+
+
+@pytest.mark.parametrize(
+    ("grade", "persons", "models"), [(0, "Two.", ""), (1, "Two.", ""), (0, "", "One."), (1, "Two.", "One.")]
+)
+def test_a_person_wins_a_row_whatever_is_quoted_in_any_order(merge_quotes, grade, persons, models):
+    person, model = row_of(grade, persons, "ann"), row_of(1, models, "model:x")
+    orders = [[[model, person]], [[person], [model]], [[model], [person], [model, person]]]
+    for number, rounds in enumerate(orders):
+        found, _ = merge_quotes(f"l{number}.csv", *rounds)
+        assert found == {(persons or "One. Two.", grade, "ann")}
+
+
+@pytest.mark.parametrize("labels", ["l.csv", "l.jsonl", "l.xlsx"])
+def test_only_the_models_quotes_of_that_passage_are_removed(merge_quotes, labels):
+    others = (
+        "q,d#2,Two. Six.,1,,model:x,d,15,24\nq,d#9,Ten. Two.,1,,model:x,d,90,99\nq,e#1,Two.,1,,model:x,e,,\n"
+    )
+    found, told = merge_quotes(labels, [row_of(1, "", "model:x") + others], [row_of(1, "Two.", "ann")])
+    assert found == {("Two.", 1, "ann"), ("Ten. Two.", 1, "model:x"), ("Two.", 1, "model:x")}
+    assert "2 removed" in told
+
+
+def test_equals_who_quote_one_row_differently_count_once_or_conflict(merge_quotes):
+    short, whole, against = row_of(1, "Two.", "ann"), row_of(1, "", "bo"), row_of(0, "", "bo")
+    for number, rounds in enumerate([[[whole, short]], [[whole], [short]], [[short], [whole]]]):
+        assert merge_quotes(f"l{number}.csv", *rounds)[0] == {("Two.", 1, "ann")}
+    for number, rounds in enumerate([[[against, short]], [[against], [short]], [[short], [against]]]):
+        found, told = merge_quotes(f"m{number}.csv", *rounds)
+        assert "1 conflict" in told
+        assert len(found) == len(rounds) - 1
+
+
+@pytest.mark.parametrize("name", ["p.csv", "p.jsonl"])
+def test_yes_is_the_lowest_relevant_grade_even_after_a_rewrite(write, cli, name):
+    write("l.csv", "query_id,doc_id,grade\nq,a,3\n"), write("s.yaml", "labels: l.csv\nmin_grade: 2\n")
+    rows = [{"query_id": "q", "query": "why", "doc_id": doc, "text": doc} for doc in "bcde"]
+    write(
+        "p.jsonl",
+        [row | {"grade": grade} for row, grade in zip(rows, [True, False, None, None], strict=True)],
+    )
+    write("p.csv", f"{HEAD}q,why,b,b,Yes,\nq,why,c,c,no,\nq,why,d,d,,\nq,why,e,e,,\n")
+    Review.of_blanks(Path(name)).grade(1)
+    judge_sheet(Path(name), Choice(lambda query, text: 1), uses_cache=False)
+    assert "yes became grade 1" in cli("labels", "merge", name, "--labels", "l.csv", "-o", "n.csv").err
+    cli("labels", "merge", name, "--suite", "s.yaml")
+    assert dict(labels_of("l.csv", "doc_id", "grade")) == {"a": 3, "b": 2, "c": 0, "d": 1, "e": 1}
+
+
+def test_a_grade_off_the_scale_is_listed_and_not_applied(write, merge):
+    told = merge("q,,b,,11,\nq,,c,,2,\n", write("l.csv", "query_id,doc_id,grade\nq,a,3\n")).err
+    assert "sheet.csv:2: query 'q' grades 'b' as 11, but grades go from 0 to 3" in told
+    assert labels_of("l.csv", "doc_id") == {("a",), ("c",)}
+    merge("q,,b,,11,\n", "l.csv", "--overwrite")
+    assert ("b", 11) in labels_of("l.csv", "doc_id", "grade")
+
+
+@pytest.mark.parametrize("options", [(), ("-o", "new.csv")])
+def test_the_row_that_would_not_read_back_is_named(write, merge, options):
+    write("l.csv", "query_id,doc_id\nq,a\n")
+    merge("q,,b,,1,\nq,,[x],,1,\n", "l.csv", *options).refused("sheet.csv:3", "[x]")
+    assert not Path("new.csv").exists()

@@ -226,3 +226,33 @@ def test_text_and_ids_come_back_unchanged(write, pool, cli, score, sheet):
     assert rows_of(sheet)["query_id", "query", "doc_id", "text"].rows() == [("007", query, "1e3", text)]
     assert cli("labels", "merge", sheet, "--labels", "l.jsonl").code == 0
     assert score("r.jsonl", "l.jsonl", "-m", "precision@2").means == {"precision@2": 1}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ({"text": "one"}, {"text": "two"}),
+        ({"chars": 9}, {"text": "two"}),
+        ({"start": 0, "end": 3}, {"start": 4, "end": 7}),
+    ],
+)
+def test_an_id_that_names_two_passages_gets_no_row(write, pool, old, new):
+    for name, fields in (("a.jsonl", old), ("b.jsonl", new)):
+        results = [{"id": "d#1", "doc_id": "d"} | fields, {"id": "e#1", "doc_id": "e", "text": "same"}]
+        write(name, [{"query_id": "q1", "results": results}])
+    told = pool("a.jsonl", "b.jsonl", "--labels", write("l.csv", LABELS), "--k", 2)
+    assert "1 id to different passages ('d#1')" in told
+    assert pairs_of("p.csv") == [("q1", "e#1")]
+    write("documents.csv", "query_id,doc_id\nq1,e\n")
+    assert "passages" not in pool("a.jsonl", "b.jsonl", "--labels", "documents.csv", "--k", 2, sheet="d.csv")
+    assert pairs_of("d.csv") == [("q1", "d")]
+
+
+def test_chunks_of_other_settings_ask_for_a_saved_run_and_not_for_a_corpus(write, pool):
+    write("c.jsonl", [{"doc_id": "d", "text": "one two three four five six"}])
+    write("l.csv", "query_id,query,doc_id\nq1,first one,d#1\n")
+    write("s.yaml", "k: 2\nlabels: l.csv\ncorpus: c.jsonl\nretriever: {type: bm25, chunk_size: 10}\n")
+    write("r.jsonl", [{"query_id": "q1", "results": [{"id": "d#1"}, {"id": "d#2", "chars": 14}]}])
+    told = pool("r.jsonl", "--suite", "s.yaml")
+    assert "saved with the old settings" in told
+    assert "--corpus" not in told

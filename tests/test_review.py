@@ -105,3 +105,10 @@ def test_another_programs_edit_is_not_overwritten(write):
     with pytest.raises(InputError, match="another program"):
         review.grade(0)
     assert grades_of("p.jsonl") == [(2, None)]
+
+
+def test_the_step_after_a_recheck_keeps_the_suite(write, process):
+    write("l.csv", "query_id,doc_id\nq,a\n"), write("s.yaml", "labels: l.csv\n")
+    write("p.jsonl", sheet_of("zero", grade=1, source="model:x"))
+    done = process("labels", "review", "p.jsonl", "--suite", "s.yaml", "--recheck", "mine.csv", stdin=b"y")
+    assert "harness labels agree mine.csv p.jsonl --suite s.yaml" in done.err

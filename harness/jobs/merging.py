@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
 
@@ -12,16 +13,25 @@ from harness.formats.labels import read_labels
 from harness.formats.output import check_new_table, check_writable, write_whole
 from harness.formats.source import Source, missing_file
 from harness.labelling.edits import CannotHold
-from harness.labelling.merge import IDENTITY, LABEL, Plan, applied, flat, plan_merge
+from harness.labelling.merge import LABEL, Plan, applied, flat, plan_merge
 from harness.labelling.proposals import propose
 from harness.labelling.rewriting import rewritten
-from harness.labelling.sheet import PERSON, SUFFIXES, read_sheet, write_sheet
+from harness.labelling.sheet import PERSON, SUFFIXES, grade_of_yes, read_sheet, says_yes, write_sheet
 from harness.labelling.unjudged import top_results
-from harness.labels import Labels
+from harness.labels import Labels, label_name
+from harness.phrases import brief
 from harness.suite.baseline import read_baseline
 from harness.suite.suite import Suite
 
-_QUERIES = {"query_id": pl.String, "query": pl.String, "unanswerable": pl.Boolean, "labelled": pl.Boolean}
+_NO_QUERIES = pl.DataFrame(
+    schema={
+        "query_id": pl.String,
+        "query": pl.String,
+        "tags": pl.List(pl.String),
+        "unanswerable": pl.Boolean,
+        "labelled": pl.Boolean,
+    }
+)
 _ROWS = {"q": pl.UInt32, "doc_id": pl.String, "grade": pl.Float64, "group": pl.String, "source": pl.String}
 
 
@@ -37,6 +47,8 @@ class Merged:
     nothing_relevant: int
     # A baseline keeps only the text that the quotes of its day needed.
     outgrows_baseline: bool
+    # Whether yes was taken as 1 on a longer scale, with no suite to say where relevant starts.
+    guessed_yes: bool
 
 
 def merge(
@@ -67,19 +79,21 @@ def merge(
     if labels and (output or not is_new):
         old = read_labels(labels, queries)
     else:
-        old = Labels(str(target), pl.DataFrame(schema=_QUERIES), pl.DataFrame(schema=_ROWS))
+        old = Labels(str(target), _NO_QUERIES, pl.DataFrame(schema=_ROWS))
 
     tables, min_grade = list(map(read_sheet, sheets)), suite.file.min_grade if suite else 1
-    plan = plan_merge(propose(tables, old), old, min_grade, overwrite=overwrite)
+    plan = plan_merge(propose(tables, old, grade_of_yes(min_grade)), old, min_grade, overwrite=overwrite)
     if is_new and (old.rows.height or not plan.is_empty):
-        write_sheet(target, _as_table(old, plan))
+        _make(target, old, plan)
     elif not plan.is_empty:
         _edit(target, queries, old, plan)
     firsts = plan.added.filter(~old.queries["labelled"].gather(plan.added["q"]).fill_null(False))
     misses = firsts.group_by("query_id").agg(pl.col("grade").max()).filter(pl.col("grade") < min_grade)
     blank = sum(table.rows["grade"].null_count() for table in tables)
     is_outgrown = bool(suite and plan.added["quote"].count() and _outgrows_baseline(suite, target, queries))
-    return Merged(target, is_new, plan, blank, misses.height, is_outgrown)
+    has_yes = any(says_yes(table.rows).any() for table in tables)
+    guessed_yes = has_yes and not suite and (old.rows["grade"] > 1).any()
+    return Merged(target, is_new, plan, blank, misses.height, is_outgrown, guessed_yes)
 
 
 def _outgrows_baseline(suite: Suite, labels: Path, queries: Path | None) -> bool:
@@ -105,35 +119,60 @@ def _edit(path: Path, queries: Path | None, old: Labels, plan: Plan) -> None:
         content = rewritten(Source(path), plan)
     except CannotHold as what:
         raise InputError(f"this file cannot hold {what}", place=str(path), hint=hint) from None
-    problem = "it would not read back as intended, so it is left as it was"
+    _write_checked(path, content, queries, old.queries, old, plan)
+
+
+def _make(path: Path, old: Labels, plan: Plan) -> None:
+    with TemporaryDirectory() as folder:
+        write_sheet(draft := Path(folder, path.name), _as_table(old, plan))
+        content = draft.read_bytes()
+    # A query that has no label is left out, or marked unanswerable.
+    _write_checked(path, content, None, old.queries[old.rows["q"].unique()], old, plan)
+
+
+def _write_checked(
+    path: Path, content: bytes, queries: Path | None, kept: pl.DataFrame, old: Labels, plan: Plan
+) -> None:
+    """`kept` has the queries that must come back as they were."""
     try:
-        new = read_labels(Source(path, content), queries)
+        difference = _difference(read_labels(Source(path, content), queries), kept, old, plan)
     except InputError as error:
-        raise InputError(f"{problem} ({error.message})", place=str(path), hint=hint) from None
-    if not _is_as_planned(new, old, plan):
-        raise InputError(problem, place=str(path), hint=hint)
+        difference = f"{error.place}: {error.message}"
+    if difference:
+        other = " If the fault is this file's layout, use -o NEW.csv." * path.exists()
+        raise InputError(
+            f"it would not read back as intended, so nothing was written ({difference})",
+            place=str(path),
+            hint=f"Correct that row or clear its grade.{other}",
+        )
     write_whole(path, content)
 
 
-def _is_as_planned(new: Labels, old: Labels, plan: Plan) -> bool:
+def _difference(new: Labels, kept: pl.DataFrame, old: Labels, plan: Plan) -> str | None:
     def canonical(rows: pl.DataFrame) -> pl.DataFrame:
         # Line ends in a quote follow the file's, and a format with no sources drops the plain one.
-        quote, source = (
-            pl.col("quote").str.replace_all(r"\r\n?", "\n"),
-            pl.col("source").replace(PERSON, None),
+        return rows.with_columns(
+            pl.col("quote").str.replace_all(r"\r\n?", "\n"), pl.col("source").replace(PERSON, None)
         )
-        return rows.with_columns(quote, source).select(*LABEL, "group").sort(*IDENTITY, "group")
 
-    about = ["query_id", "tags", "unanswerable"]
-    texts = pl.concat(
-        [old.queries["query_id", "query"], plan.added["query_id", "query"].filter(plan.added["q"].is_null())]
-    )
+    def lacking(rows: pl.DataFrame, others: pl.DataFrame, on: list[str]) -> pl.DataFrame:
+        return rows.join(others, on=on, how="anti", nulls_equal=True, maintain_order="left")
+
+    found, wanted, added = map(canonical, (flat(new), applied(old, plan), plan.added))
+    for rows, fault in (
+        (lacking(added, found, LABEL), "would be read as something else"),
+        (lacking(wanted, found, [*LABEL, "group"]), "would be read as something else"),
+        (lacking(found, wanted, [*LABEL, "group"]), "would appear"),
+    ):
+        for row in rows.head(1).iter_rows(named=True):
+            label = f"the label {brief(label_name(row))} of query {brief(row['query_id'])}"
+            return f"{row.get('place', old.name)}: {label} {fault}"
+    texts = pl.concat([kept["query_id", "query"], added["query_id", "query"].filter(added["q"].is_null())])
     texts = texts.filter(pl.col("query") != pl.col("query_id")).unique("query_id", keep="first")
-    return (
-        canonical(flat(new)).equals(canonical(applied(old, plan)))
-        and old.queries.join(new.queries, on=about, how="anti", nulls_equal=True).is_empty()
-        and texts.join(new.queries, on=["query_id", "query"], how="anti").is_empty()
-    )
+    for rows, about in ((kept, ["query_id", "tags", "unanswerable"]), (texts, ["query_id", "query"])):
+        for query in lacking(rows, new.queries, about)["query_id"].head(1):
+            return f"query {brief(query)} would change"
+    return None
 
 
 def _as_table(old: Labels, plan: Plan) -> pl.DataFrame:

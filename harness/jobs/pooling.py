@@ -14,6 +14,7 @@ from harness.formats.labels import read_labels
 from harness.inventory import Inventory
 from harness.jobs.reading import Results
 from harness.labelling.pool import make_pool, shuffled_by_query
+from harness.labelling.sheet import PARENT
 from harness.labelling.unjudged import top_results
 from harness.labels import Labels
 from harness.phrases import count, some
@@ -68,15 +69,23 @@ def pool(
         )
     tops = [top_results(run, known, k, suite_k) for run in runs]
     retriever = suite.file.retriever if suite else None
-    sheet = make_pool(
+    documents = _corpus(corpus, suite, labels)
+    sheet, reused = make_pool(
         tops,
         known,
         suite.file.min_grade if suite else 1,
-        _corpus(corpus, suite, labels),
+        documents,
         retriever if isinstance(retriever, Chunked) else None,
     )
     kept = sheet.head(limit or sheet.height)
-    notices += [*(notice for top in tops for notice in top.notices), *_gaps(kept)]
+    notices += [*(notice for top in tops for notice in top.notices), *_gaps(kept, documents)]
+    if len(reused):
+        message = (
+            f"The runs give {count(len(reused), 'id')} to different passages ({some(reused)}), as when chunk "
+            "sizes differ. The sheet leaves those out: a label on a chunk's id cannot hold for both runs. "
+            "To compare ways of chunking, label with quotes (a quote column; see docs/quotes.md)."
+        )
+        notices.append(Notice("reused-ids", message))
     return Pool(
         kept if len(runs) > 1 else shuffled_by_query(kept), sheet.height, list(dict.fromkeys(notices))
     )
@@ -138,11 +147,25 @@ def _sampled(traffic: Traffic, labels: Labels | None, size: int, seed: int) -> t
     return Labels("the sample", drawn, pl.DataFrame(schema=rows)), notices
 
 
-def _gaps(sheet: pl.DataFrame) -> list[Notice]:
-    notices = []
-    if len(ids := sheet["doc_id"].filter(sheet["text"].is_null())):
-        message = f"No text for {count(len(ids), 'result')} ({some(ids.unique(maintain_order=True))})."
-        notices.append(Notice("no-text", f"{message} Give the documents or chunks with --corpus FILE."))
+def _gaps(sheet: pl.DataFrame, corpus: pl.DataFrame | None) -> list[Notice]:
+    notices, textless = [], sheet.filter(pl.col("text").is_null())
+    ids = textless["doc_id"]
+    if corpus is None:
+        remedies = {"Give the documents or chunks with --corpus FILE.": ids}
+    else:
+        parents = textless.get_column(PARENT, default=ids.clear(len(ids))).fill_null(
+            ids.str.replace(r"#\d+$", "")
+        )
+        is_known = parents.is_in(corpus["id"].implode())
+        remedies = {
+            "They were cut with other chunk settings, or from older text. In their place, pool a run that "
+            "was saved with the old settings (harness run SUITE --save FILE).": ids.filter(is_known),
+            "The corpus lacks them. Give one that has them with --corpus FILE.": ids.filter(~is_known),
+        }
+    for remedy, ids in remedies.items():
+        if len(ids):
+            message = f"No text for {count(len(ids), 'result')} ({some(ids.unique(maintain_order=True))})."
+            notices.append(Notice("no-text", f"{message} {remedy}"))
     if len(ids := sheet["query_id"].filter(sheet["query"].is_null()).unique(maintain_order=True)):
         message = f"No text for {count(len(ids), 'query')} ({some(ids)}). Give it with --queries FILE."
         notices.append(Notice("no-query-text", message))

@@ -28,6 +28,7 @@ class Edits:
     # By the number of the line, row or item.
     changes: dict[int, Cells]
     additions: list[Cells]
+    removals: set[int]
 
 
 def edits_of(table: Table, plan: Plan) -> Edits:
@@ -75,6 +76,7 @@ def edits_of(table: Table, plan: Plan) -> Edits:
             {column: value for column, value in cells(label).items() if value is not None}
             for label in added.iter_rows(named=True)
         ],
+        {line for line, _, _ in _located(table, own, plan.removed, is_listed=is_listed).iter_rows()},
     )
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from harness.labelling.overlaps import IS_WHOLE, gives_way, is_regraded, pairs
+from harness.labelling.sheet import END, START, USUAL_TOP_GRADE, grade_of_yes
 from harness.labels import Labels, label_name
 from harness.phrases import brief
 from harness.provenance import is_from_model
@@ -15,13 +17,17 @@ IDENTITY = ["query_id", "doc_id", "quote", "start", "end"]
 LABEL = [*IDENTITY, "grade", "source"]
 _SAME = ["query_id", "doc_id", "words"]
 _SHOWN_OF_A_QUOTE = 40
+# With no label to show the scale.
+_HIGHEST_FIRST_GRADE = 10
 
 
 @dataclass(frozen=True)
 class Plan:
-    # Both have the `LABEL` columns. An addition also has `query`, and `q` unless its query is new.
+    # All have the `LABEL` columns and `query`. An addition also has `place`, and `q` unless its query is new.
     added: pl.DataFrame
     replaced: pl.DataFrame
+    # Quotes whose passage is now graded in other words.
+    removed: pl.DataFrame
     unchanged: int
     # Rows that were not applied: where equals disagree, and where a model disagrees with a person.
     conflicts: list[str]
@@ -29,7 +35,7 @@ class Plan:
 
     @property
     def is_empty(self) -> bool:
-        return self.added.is_empty() and self.replaced.is_empty()
+        return self.added.is_empty() and self.replaced.is_empty() and self.removed.is_empty()
 
 
 def flat(labels: Labels) -> pl.DataFrame:
@@ -42,9 +48,8 @@ def flat(labels: Labels) -> pl.DataFrame:
 def applied(labels: Labels, plan: Plan) -> pl.DataFrame:
     """The rows that the labels are to have."""
     new = plan.replaced.select(*LABEL, is_replaced=True)
-    rows = flat(labels).join(
-        new, on=IDENTITY, how="left", nulls_equal=True, maintain_order="left", suffix=" new"
-    )
+    rows = flat(labels).join(plan.removed, on=IDENTITY, how="anti", nulls_equal=True, maintain_order="left")
+    rows = rows.join(new, on=IDENTITY, how="left", nulls_equal=True, maintain_order="left", suffix=" new")
     rows = rows.with_columns(
         pl.when("is_replaced").then(f"{name} new").otherwise(name).alias(name) for name in ("grade", "source")
     )
@@ -52,17 +57,31 @@ def applied(labels: Labels, plan: Plan) -> pl.DataFrame:
 
 
 def plan_merge(proposed: pl.DataFrame, labels: Labels, min_grade: float, *, overwrite: bool) -> Plan:
-    """With `overwrite`, a sheet wins over the label of its equal."""
-    rows = _comparable(proposed).with_columns(
-        is_outranked=pl.col("is_model") & ~pl.col("is_model").all().over(_SAME)
+    """With `overwrite`, a sheet wins over the label of its equal, and may widen the scale."""
+    lowest, highest = _scale(labels, min_grade)
+    fits = pl.col("grade").is_between(lowest, highest) | overwrite
+    rows = _comparable(proposed.filter(fits))
+    existing = _comparable(
+        flat(labels).with_columns(
+            pl.col("start").alias(START), pl.col("end").alias(END), text="quote", place=pl.lit(labels.name)
+        )
     )
-    contenders = rows.filter(~pl.col("is_outranked"))
-    firsts = contenders.unique(_SAME, keep="first", maintain_order=True)
-    differing = _beside(rows, firsts).filter(pl.col("grade") != pl.col("grade old"))
-    disputes = differing.filter(~pl.col("is_outranked"))
+    people = pl.concat([rows, existing], how="diagonal_relaxed").filter(~pl.col("is_model"))
+    shadowed = pairs(rows.filter("is_model"), people, gives_way(model="", person=" old"))
+    shadowed = shadowed.unique("n", keep="first", maintain_order=True)
+    firsts, disputes, outranked = _settled(_without(rows, shadowed))
 
-    existing = _comparable(flat(labels)).with_columns(place=pl.lit(labels.name))
-    rows = _beside(firsts.join(disputes, on=_SAME, how="anti", nulls_equal=True), existing)
+    # A label that a row repeats word for word is that row's business alone.
+    unclaimed = existing.join(
+        pl.concat([firsts[_SAME], disputes[_SAME]]), on=_SAME, how="anti", nulls_equal=True
+    )
+    regraded = pairs(firsts.join(existing, on=_SAME, how="anti", nulls_equal=True), unclaimed, is_regraded())
+    differs = pl.col("grade") != pl.col("grade old")
+    clashes = regraded.filter(differs & (not overwrite))
+    repeats = _without(regraded.filter((IS_WHOLE & ~differs).all().over("n")), clashes)
+    firsts = _without(_without(firsts, clashes), repeats)
+
+    rows = _beside(firsts, existing)
     is_new, agrees = pl.col("grade old").is_null(), pl.col("grade") == pl.col("grade old")
     is_unanswerable = labels.queries["unanswerable"].gather(rows["q"]).fill_null(False)
     rules = {
@@ -77,27 +96,71 @@ def plan_merge(proposed: pl.DataFrame, labels: Labels, min_grade: float, *, over
         *(pl.when(rule).then(pl.lit(name)) for name, rule in rules.items()), pl.lit("replaced")
     )
     rows = rows.with_columns(fate=fate)
+    standing = _without(firsts, rows.filter(~pl.col("fate").is_in(["added", "replaced", "unchanged"])))
+    displaced = pl.concat(
+        [
+            regraded.join(standing, on="n", how="semi")["n old"],
+            pairs(standing, unclaimed, gives_way(model=" old", person=""))["n old"],
+        ]
+    )
+    removed = existing.filter(pl.col("n").is_in(displaced.implode()))
     return Plan(
-        added=rows.filter(fate="added").select(*LABEL, "q", "query"),
+        added=rows.filter(fate="added").select(*LABEL, "q", "query", "place"),
+        removed=removed.select(*LABEL, query=labels.queries["query"].gather(removed["q"])),
         replaced=rows.filter(fate="replaced")
         .with_columns(pl.col(f"{name} old").alias(name) for name in ("quote", "start", "end"))
         .select(*LABEL, "query"),
-        unchanged=rows.filter(fate="unchanged").height,
+        unchanged=rows.filter(fate="unchanged").height
+        + repeats["n"].n_unique()
+        + shadowed.filter(~differs).height,
         conflicts=[
+            *_described(proposed.filter(~fits), f"grades go from {lowest:g} to {highest:g}"),
             *_described(disputes),
+            *_described(clashes),
             *_described(rows.filter(fate="conflict")),
             *_described(rows.filter(fate="unanswerable"), "the query is marked unanswerable"),
         ],
-        overruled=[*_described(differing.filter("is_outranked")), *_described(rows.filter(fate="overruled"))],
+        overruled=[
+            *_described(shadowed.filter(differs)),
+            *_described(outranked),
+            *_described(rows.filter(fate="overruled")),
+        ],
     )
+
+
+def _scale(labels: Labels, min_grade: float) -> tuple[float, float]:
+    grades = labels.rows["grade"].unique().to_list()
+    usual = USUAL_TOP_GRADE if grades else _HIGHEST_FIRST_GRADE
+    return min([0, *grades]), max(usual, grade_of_yes(min_grade), *grades)
+
+
+def _settled(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """The sheets' rows among themselves: those that stand, disputes, and models that a person contradicts."""
+    # Of two equals who grade one row, the one who cut the quote down speaks for both.
+    narrowed = pl.col("words").filter(~IS_WHOLE).first().over("query_id", "doc_id", "passage", "is_model")
+    rows = rows.sort(IS_WHOLE, maintain_order=True)
+    rows = rows.with_columns(words=pl.coalesce(pl.when(IS_WHOLE).then(narrowed), "words")).with_columns(
+        is_outranked=pl.col("is_model") & ~pl.col("is_model").all().over(_SAME)
+    )
+    firsts = rows.filter(~pl.col("is_outranked")).unique(_SAME, keep="first")
+    differing = _beside(rows, firsts).filter(pl.col("grade") != pl.col("grade old")).sort("n")
+    disputes = differing.filter(~pl.col("is_outranked"))
+    firsts = firsts.join(disputes, on=_SAME, how="anti", nulls_equal=True).sort("n")
+    return firsts, disputes, differing.filter("is_outranked")
+
+
+def _without(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    return rows.join(others, on="n", how="anti", maintain_order="left")
 
 
 def _comparable(rows: pl.DataFrame) -> pl.DataFrame:
     """Two quotes are one label if they have the same words, whatever a spreadsheet did to their spacing."""
-    quotes = rows["quote"].drop_nulls().unique()
-    words = pl.col("quote").replace(quotes, pl.Series(map(plain, quotes), dtype=pl.String))
-    return rows.with_columns(
-        words=pl.coalesce(words, pl.format("\0{}:{}", "start", "end")), is_model=is_from_model()
+    texts = pl.concat(rows.drop_nulls("quote")["quote", "text"].get_columns()).drop_nulls().unique()
+    plains = pl.Series(map(plain, texts), dtype=pl.String)
+    words = pl.coalesce(pl.col("quote").replace(texts, plains), pl.format("\0{}:{}", "start", "end"))
+    passage = pl.when(pl.col("quote").is_not_null()).then(pl.col("text").replace(texts, plains))
+    return rows.with_row_index("n").with_columns(
+        words=words, passage=pl.coalesce(passage, words), is_model=is_from_model()
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from harness.labelling.passages import with_text
+from harness.labelling.passages import reused_ids, with_text
 from harness.labelling.sheet import END, PARENT, START, takes_quotes
 from harness.labelling.unjudged import TopResults
 from harness.labels import Labels
@@ -22,19 +22,24 @@ def make_pool(
     min_grade: float,
     corpus: pl.DataFrame | None,
     chunking: Chunked | None,
-) -> pl.DataFrame:
-    """A row for each label that is wanted, the weightiest first."""
+) -> tuple[pl.DataFrame, pl.Series]:
+    """A row for each label that is wanted, the weightiest first; and the ids that no label could pin down."""
     slots = pl.concat(
         (top.slots.with_columns(run=run) for run, top in enumerate(tops)), how="vertical_relaxed"
     )
     slots = slots.filter(~labels.queries["unanswerable"].gather(slots["q"]))
+    slots = slots.with_columns(is_quote=takes_quotes(labels).gather(slots["q"]))
+    recorded = slots.filter(~pl.col("is_quote"))
     if corpus is not None:
         slots = with_text(slots, corpus, chunking)
     by_document = _names_documents(labels, slots)
-    slots = slots.filter(~pl.col("is_judged"))
+    reused = reused_ids(recorded.clear() if by_document or len(tops) == 1 else recorded)
+    if corpus is not None:  # Runs may show different parts of a document.
+        reused = reused.filter(~reused.is_in(corpus["id"].implode()))
     is_quote = pl.col("is_quote")
+    slots = slots.filter(~pl.col("is_judged"), is_quote | ~pl.col("id").is_in(reused.implode()))
     name = pl.when(~is_quote & by_document).then(pl.coalesce("doc_id", "id")).otherwise("id")
-    slots = slots.with_columns(is_quote=takes_quotes(labels).gather(slots["q"])).with_columns(
+    slots = slots.with_columns(
         name=name,
         # Two ways of chunking may give one id to different passages.
         key=pl.when(is_quote & pl.col("text").is_not_null())
@@ -56,7 +61,7 @@ def make_pool(
         swing=(pl.col("swing") * (1 + 1 / (relevant + 1))).round(9),
     )
     order = ("is_scored", "is_disputed", "swing", "weight", _chance("query_id", "key"))
-    return _as_sheet(rows.sort(order, descending=True))
+    return _as_sheet(rows.sort(order, descending=True)), reused
 
 
 def shuffled_by_query(sheet: pl.DataFrame) -> pl.DataFrame:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from harness.formats.table import LINE, Table
-from harness.labelling.sheet import END, PARENT, START, is_mostly_quotes, takes_quotes
+from harness.labelling.sheet import END, PARENT, START, is_mostly_quotes, says_yes, takes_quotes
 from harness.labels import Labels
 from harness.phrases import brief
 from harness.quotes import plain
@@ -14,18 +14,19 @@ from harness.scoring.matching import normalised
 _NO_GRADES = "Fill in the grade column, or run harness labels review."
 
 
-def propose(sheets: Sequence[Table], labels: Labels) -> pl.DataFrame:
-    """A label's own columns, with its `place` in a sheet, and `q` where the labels have its query."""
-    rows = pl.concat(_as_labels(_with_queries(_graded(sheet), labels), labels) for sheet in sheets)
+def propose(sheets: Sequence[Table], labels: Labels, yes: float) -> pl.DataFrame:
+    """A label's own columns, its row's `place` and passage, and `q` where the labels have its query."""
+    rows = pl.concat(_as_labels(_with_queries(_graded(sheet, yes), labels), labels) for sheet in sheets)
     if rows.is_empty():
         raise sheets[0].origin.error("no row has a grade", hint=_NO_GRADES)
     return rows
 
 
-def _graded(sheet: Table) -> Table:
+def _graded(sheet: Table, yes: float) -> Table:
     if "doc_id" not in sheet.columns:
         raise sheet.lacks("doc_id", "Keep the columns that harness labels pool wrote.")
-    sheet = Table(sheet.rows.drop_nulls("grade"), sheet.origin)
+    grades = sheet.rows["grade"].set(says_yes(sheet.rows), yes)
+    sheet = Table(sheet.rows.with_columns(grades).drop_nulls("grade"), sheet.origin)
     texts = {name: sheet.ids(sheet.find([name])) for name in ("query_id", "doc_id", PARENT, "quote")}
     offsets = {
         name: sheet.numbers(found).cast(pl.Int64, strict=False) if (found := sheet.find([column])) else None
@@ -98,7 +99,7 @@ def _as_labels(sheet: Table, labels: Labels) -> pl.DataFrame:
         is_quote & (pl.col("start") < pl.col("end")) & (document.is_not_null() | pl.col("text").is_null())
     )
     return rows.select(
-        *("q", "query_id", "query", "grade", "source"),
+        *("q", "query_id", "query", "grade", "source", "text", START, END),
         pl.when(has_offsets).then(pl.col("start", "end")),
         doc_id=pl.when(is_quote).then(document).otherwise(pl.coalesce("covering", "doc_id")),
         quote=pl.when(is_quote).then(pl.coalesce("quote", "text")),
@@ -123,6 +124,8 @@ def _narrowed(sheet: Table) -> pl.DataFrame:
         pl.col("start") + before.list.first().str.len_chars()
     )
     return rows.with_columns(
+        pl.col("start").alias(START),
+        pl.col("end").alias(END),
         start=pl.when(is_whole).then("start").otherwise(start),
         end=pl.when(is_whole).then("end").otherwise(start + pl.col("quote").str.len_chars()),
     )

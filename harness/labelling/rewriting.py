@@ -3,6 +3,7 @@
 import json
 import re
 from codecs import BOM_UTF8
+from dataclasses import replace
 from io import StringIO
 from typing import Any
 
@@ -64,7 +65,7 @@ def _bare(plan: Plan) -> Plan:
     added, replaced = (
         each.with_columns(source=pl.lit(None, pl.String)) for each in (plan.added, plan.replaced)
     )
-    return Plan(added, replaced, plan.unchanged, plan.conflicts, plan.overruled)
+    return replace(plan, added=added, replaced=replaced)
 
 
 def _lines(text: str) -> list[str]:
@@ -73,7 +74,7 @@ def _lines(text: str) -> list[str]:
 
 def _joined(lines: list[str], more: list[str], ending: str) -> str:
     text = "".join(lines)
-    return text + ending * (not text.endswith(("\n", "\r"))) + "".join(line + ending for line in more)
+    return text + ending * (text[-1:] not in "\r\n") + "".join(line + ending for line in more)
 
 
 def _qrels(text: str, ending: str, plan: Plan) -> str:
@@ -121,7 +122,9 @@ def _records(text: str, ending: str, edits: Edits) -> str:
 
     if text.lstrip().startswith("["):
         items = [
-            changed(item, edits.changes.get(number, {})) for number, item in enumerate(json.loads(text), 1)
+            changed(item, edits.changes.get(number, {}))
+            for number, item in enumerate(json.loads(text), 1)
+            if number not in edits.removals
         ]
         return _as_json(items + edits.additions, text, ending)
     lines = _lines(text)
@@ -129,6 +132,7 @@ def _records(text: str, ending: str, edits: Edits) -> str:
         lines[number - 1] = (
             json.dumps(changed(json.loads(lines[number - 1]), cells), ensure_ascii=False) + ending
         )
+    lines = [line for number, line in enumerate(lines, 1) if number not in edits.removals]
     return _joined(lines, [json.dumps(cells, ensure_ascii=False) for cells in edits.additions], ending)
 
 
@@ -144,11 +148,13 @@ def _delimited(text: str, ending: str, header: delimited.Header, edits: Edits) -
 
     spelled = dict(zip(edits.changes, as_text(list(edits.changes.values()), columns), strict=True))
     kept, number, at = lines[: header.line - 1], header.line, len("".join(lines[: header.line - 1]))
-    while (edits.changes or edits.new_columns) and at < len(text):
+    while (edits.changes or edits.new_columns or edits.removals) and at < len(text):
         cells, end = _split(text, at, raw_cell, separator)
         record = text[at:end]
         is_row = record.strip() and not (record.startswith("# ") and len(cells) < width)
-        if number in spelled or (edits.new_columns and is_row):
+        if number in edits.removals:
+            pass
+        elif number in spelled or (edits.new_columns and is_row):
             cells = (cells + [""] * width)[:width] + [
                 name * (number == header.line or cells == header.names) for name in edits.new_columns
             ]

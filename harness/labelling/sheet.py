@@ -1,6 +1,7 @@
 """A pool as a sheet: a row for each query and result, whose grade a person or a model fills in."""
 
 from dataclasses import replace
+from math import ceil
 from pathlib import Path
 
 import polars as pl
@@ -16,6 +17,10 @@ from harness.labels import Labels
 PARENT, START, END = "parent_id", "chunk_start", "chunk_end"
 # The source of a label that a person gave without a name.
 PERSON = "human"
+# With no suite to show the scale, TREC's.
+USUAL_TOP_GRADE = 3
+# Where the grade was written as yes: whose it was. What yes is worth depends on the suite.
+_YES_FROM = "\0yes from"
 SUFFIXES = (".csv", ".xlsx", ".jsonl")
 # A score is a retriever's, so a run cannot pass for a graded sheet.
 _GRADE = [name for name in GRADE if not name.startswith("score")]
@@ -36,7 +41,22 @@ def read_sheet(path: Path) -> Table:
     cells |= {name: _untrimmed(table, name) for name in ("query", "text")}
     grade = table.numbers("grade", yes_no=True).fill_nan(None) if "grade" in table.columns else None
     rows = table.rows.with_columns(**cells, grade=grade, source=table.optional(["source"]))
+    if grade is not None:
+        is_word = table.try_numbers("grade")[1] | (table.rows["grade"].dtype == pl.Boolean)
+        if (is_yes := is_word & (grade == 1)).any():
+            rows = rows.with_columns(pl.when(is_yes).then(pl.col("source").fill_null("")).alias(_YES_FROM))
     return replace(table, rows=rows.cast({"grade": pl.Float64}))
+
+
+def says_yes(rows: pl.DataFrame) -> pl.Series:
+    """The rows that were read as yes, and that nobody has graded since."""
+    if _YES_FROM not in rows.columns:
+        return pl.repeat(False, rows.height, eager=True)
+    return ((rows["grade"] == 1) & (rows[_YES_FROM] == rows["source"].fill_null(""))).fill_null(False)
+
+
+def grade_of_yes(min_grade: float) -> int:
+    return max(1, ceil(min_grade))
 
 
 def _untrimmed(table: Table, name: str) -> pl.Series:
@@ -55,7 +75,10 @@ def check_rewritable(path: Path, hint: str) -> None:
 
 
 def write_sheet(path: Path, rows: pl.DataFrame) -> None:
-    write_table(path, with_whole_grades(rows.drop(LINE, strict=False)))
+    is_yes, rows = says_yes(rows), with_whole_grades(rows.drop(LINE, _YES_FROM, strict=False))
+    if is_yes.any():
+        rows = rows.with_columns(rows["grade"].cast(pl.String).set(is_yes, "yes"))
+    write_table(path, rows)
 
 
 def with_whole_grades(rows: pl.DataFrame) -> pl.DataFrame:

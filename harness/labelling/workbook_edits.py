@@ -44,5 +44,9 @@ def edit_workbook(source: Source, edits: Edits) -> bytes:
                     cell.value = value
             except (IllegalCharacterError, AttributeError):
                 raise CannotHold("control characters, or a change in merged cells") from None
+    for number in edits.removals:  # Emptied, as moving rows up would break what refers to them.
+        for cell in sheet[number]:
+            if cell.value is not None:
+                cell.value = None
     book.save(file := BytesIO())
     return file.getvalue()

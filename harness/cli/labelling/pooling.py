@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Sequence
-from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,9 +18,6 @@ from harness.traces.reading import Reading
 if TYPE_CHECKING:
     from harness.jobs.merging import Merged
     from harness.suite.suite import Suite
-
-# With no suite to show the scale, TREC's.
-_USUAL_TOP_GRADE = 3
 
 
 @command()
@@ -72,7 +68,8 @@ def pool(
         tell(f"warning: {notice.message}")
     sheet = found.sheet
     if sheet.is_empty():
-        tell("Every top result has a label, so there is no sheet to write.")
+        other = "other " * any(notice.code == "reused-ids" for notice in found.notices)
+        tell(f"Every {other}top result has a label, so there is no sheet to write.")
         return
     write_sheet(output, sheet)
     rows = f"{sheet.height:,} of " * (sheet.height < found.unjudged) + count(
@@ -81,7 +78,7 @@ def pool(
     tell(
         f"Wrote {rows} for {count(sheet['query_id'].n_unique(), 'query')} to {output}.\n"
         f"Grade them in a spreadsheet, with `harness labels judge`, or with: "
-        f"{_command('review', output, against.suite)}\n"
+        f"{_command('review', output, suite=against.suite)}\n"
         f"Then: {_merge_command(output, against)}"
     )
 
@@ -116,16 +113,18 @@ def review(sheet: Path, suite: Path | None, name: str | None, recheck: Path | No
         tell("No row is blank. To check a model's grades, add --recheck FILE.")
     tell(f"{work.graded:,} of {count(work.total, 'row')} graded in {work.path}.")
     if work.graded:
-        agree = f"harness labels agree {shlex.join(map(str, (work.path, sheet)))}"
+        agree = _command("agree", work.path, sheet, suite=suite)
         tell(f"Next: {agree if recheck else _merge_command(sheet, against)}")
 
 
 def _grade_keys(suite: "Suite | None") -> dict[str, float]:
+    from harness.labelling.sheet import USUAL_TOP_GRADE, grade_of_yes
+
     if suite:
-        yes = max(1, ceil(suite.file.min_grade))
+        yes = grade_of_yes(suite.file.min_grade)
         top = min(9, int(max(yes, *suite.labels.rows["grade"].unique(), 1)))
     else:
-        yes, top = 1, _USUAL_TOP_GRADE
+        yes, top = 1, USUAL_TOP_GRADE
     return {"y": yes, "n": 0} | {str(grade): grade for grade in range(top + 1)}
 
 
@@ -153,8 +152,12 @@ def merge(sheets: Sequence[Path], against: Against, overwrite: bool, output: Pat
     _list(plan.overruled, f"Kept a person's label over {count(len(plan.overruled), 'grade')} from a model:")
     _list(plan.conflicts, f"{count(len(plan.conflicts), 'conflict')}, not applied:")
     if plan.conflicts:
-        tell("Correct the sheet or the labels. Where the sheet should win over a label, add --overwrite.")
+        tell(
+            "Correct the sheet or the labels. If the sheet is right and the labels are not, add --overwrite."
+        )
     tell(_summary(merged, suite.file.min_grade if suite else 1))
+    if merged.guessed_yes:
+        tell("warning: yes became grade 1. If min_grade is higher, merge again with --suite and --overwrite.")
     if merged.nothing_relevant:
         tell(
             f"Nothing is relevant for {count(merged.nothing_relevant, 'new query')}. "
@@ -177,6 +180,7 @@ def _summary(merged: "Merged", min_grade: float) -> str:
     parts = {
         f"added ({relevant:,} relevant, {plan.added.height - relevant:,} not)": plan.added.height,
         "replaced": plan.replaced.height,
+        "removed (the same passage, in other words)": plan.removed.height,
         "already there": plan.unchanged,
         "left blank": merged.blank,
     }
@@ -192,13 +196,13 @@ def _list(lines: list[str], heading: str) -> None:
         tell("\n  ".join([heading, *(" ".join(line.split("\n")) for line in lines)]))
 
 
-def _command(name: str, sheet: Path, suite: Path | None) -> str:
-    return shlex.join(["harness", "labels", name, str(sheet), *["--suite", str(suite)] * bool(suite)])
+def _command(name: str, *sheets: Path, suite: Path | None = None) -> str:
+    return shlex.join(["harness", "labels", name, *map(str, sheets), *["--suite", str(suite)] * bool(suite)])
 
 
 def _merge_command(sheet: Path, against: Against) -> str:
     if against.suite:
-        return _command("merge", sheet, against.suite)
+        return _command("merge", sheet, suite=against.suite)
     queries = ["--queries", against.queries] if against.queries else []
     labels = ["--labels", against.labels or "LABELS.csv"]
-    return f"{_command('merge', sheet, None)} {shlex.join([*labels, *queries])}"
+    return f"{_command('merge', sheet)} {shlex.join([*labels, *queries])}"

@@ -16,7 +16,7 @@ _WIDEST, _LEAST_TEXT = 100, 3
 _CLEAR = "\x1b[H\x1b[J"
 _LINES = {"j": 1, "\x1b[B": 1, "\x1bOB": 1, "k": -1, "\x1b[A": -1, "\x1bOA": -1}
 _PAGES = {" ": 1, "\x1b[6~": 1, "b": -1, "\x1b[5~": -1}
-_NO_TEXT = "(The sheet has no text for {}. Pool again with --corpus.)"
+_NO_TEXT = "(The sheet has no text for {}. Skip it; labels pool says how to get the text.)"
 
 
 @dataclass

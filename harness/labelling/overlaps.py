@@ -1,0 +1,42 @@
+"""Finds the quotes that grade one passage in different words, as when one is cut down from the other."""
+
+import polars as pl
+
+from harness.labelling.sheet import END, START
+
+_FIELDS = ("n", "query_id", "doc_id", "words", "passage", START, END, "grade", "source", "is_model", "place")
+IS_WHOLE = pl.col("words") == pl.col("passage")
+
+
+def pairs(rows: pl.DataFrame, others: pl.DataFrame, rule: pl.Expr) -> pl.DataFrame:
+    """Each quote beside the others that could lie in its passage. Their columns end in ` old`."""
+    is_quote = pl.col("quote").is_not_null()
+    is_apart = (pl.col(START) >= pl.col(f"{END} old")) | (pl.col(f"{START} old") >= pl.col(END))
+    return (
+        rows.lazy()
+        .filter(is_quote)
+        .join(others.lazy().filter(is_quote).select(_FIELDS), on="query_id", suffix=" old")
+        .filter((pl.col("doc_id") == pl.col("doc_id old")).fill_null(True), ~is_apart.fill_null(False))
+        .filter(rule)
+        .sort("n", "n old")
+        .collect(engine="streaming")
+    )
+
+
+def gives_way(*, model: str, person: str) -> pl.Expr:
+    """Whether a model graded what a person did. The arguments are the endings of each side's columns."""
+    # A part of a relevant passage may well be irrelevant, so such a grade stands.
+    is_relevant_part = _holds(person, model) & (pl.col(f"grade{model}") > 0)
+    return (
+        pl.col(f"is_model{model}") & ~pl.col(f"is_model{person}") & (_holds(model, person) | is_relevant_part)
+    )
+
+
+def is_regraded() -> pl.Expr:
+    """Whether a row and its equal's label are the whole of a passage and a part of it."""
+    is_nested = (pl.col("words old") == pl.col("passage")) | (IS_WHOLE & _holds("", " old"))
+    return (pl.col("is_model") == pl.col("is_model old")) & is_nested
+
+
+def _holds(outer: str, inner: str) -> pl.Expr:
+    return pl.col(f"passage{outer}").str.contains(pl.col(f"words{inner}"), literal=True)
