@@ -104,6 +104,8 @@ def merge(
     )
     for conflict in merged.plan.conflicts:
         warn(f"not applied: {conflict}", stacklevel=2)
+    if merged.guessed_yes:
+        warn("yes became grade 1. If min_grade is more, merge again with suite and overwrite.", stacklevel=2)
     return merged
 
 
