@@ -11,6 +11,8 @@ _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 90
 _BRIEF.maxlevel = 2
 
+UNMEASURED = "Agreement with people is not measured."
+
 
 def printable(text: str) -> str:
     return re.sub(CONTROL, " ", text)

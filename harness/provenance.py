@@ -6,9 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from harness.errors import Notice
-from harness.phrases import brief, count, some
-
-UNMEASURED = "Agreement with people is not measured."
+from harness.phrases import UNMEASURED, brief, count, some
 
 # The tools write `model:NAME`; people write `LLM` or the model's own name.
 _ONLY_MODELS = (

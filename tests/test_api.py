@@ -185,3 +185,8 @@ def test_the_labelling_loop(write):
     assert harness.evaluate(run, suite=suite)["precision@k"] == 0.5
     assert harness.merge("pool.csv", suite=suite).plan.added.height == 2
     assert harness.evaluate(run, suite=suite)["precision@k"] == 0.75
+
+
+def test_workers_can_start_on_an_export_before_polars_is_imported():
+    code = "import harness.cli.commands, harness.traces.read, sys; sys.exit('polars' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

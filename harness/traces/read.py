@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 from harness.errors import InputError, Notice
 from harness.formats.source import Source
-from harness.phrases import count, some
-from harness.provenance import UNMEASURED
+from harness.phrases import UNMEASURED, count, some
 from harness.traces.annotations import Annotations
 from harness.traces.documents import field_paths
 from harness.traces.exports import Export, InMemory, Inputs
