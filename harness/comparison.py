@@ -57,6 +57,12 @@ def _companion(name: str, measures: Sequence[Measure]) -> Measure:
     return Measure(METRICS[name], "k" if at_k else (lead_of(measures) or measures[0]).cutoff)
 
 
+def shared_queries(baseline: Scores, candidate: Scores) -> pl.Series:
+    """Those that count on both sides, and that the baseline was asked."""
+    answered = baseline.counted.filter(pl.col("status") != "missing")["q"]
+    return answered.filter(answered.is_in(candidate.counted["q"].implode()))
+
+
 @dataclass(frozen=True)
 class Pair:
     """Both sides were scored for `with_companions(asked)`, so the same queries count, in the same order."""
@@ -65,7 +71,7 @@ class Pair:
     candidate: Scores
     asked: Sequence[Measure]
     # Warnings about the two together.
-    notices: Sequence[Notice] = ()
+    notices: list[Notice] = field(default_factory=list)
     _changes: dict[tuple[str, str | None], Change] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -75,8 +81,7 @@ class Pair:
             raise InputError(f"{key} is undefined with quote labels", hint="Compare precision or recall.")
         if not (baseline.traffic or candidate.traffic):
             return cls(baseline, candidate, asked)
-        answered = baseline.counted.filter(pl.col("status") != "missing")["q"]
-        shared = answered.filter(answered.is_in(candidate.counted["q"].implode()))
+        shared = shared_queries(baseline, candidate)
         if shared.is_empty():
             raise InputError(
                 f"no labelled query is seen both here and in {baseline.name}",

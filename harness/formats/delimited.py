@@ -14,8 +14,6 @@ from harness.errors import InputError, Origin
 from harness.formats.guards import ROUNDED, restore
 from harness.formats.source import Source
 from harness.formats.table import (
-    CHUNK_ID,
-    DOC_ID,
     LINE,
     QUERY_ID,
     QUERY_TEXT,
@@ -211,7 +209,7 @@ def _without_filler(rows: pl.DataFrame, header: Header) -> pl.DataFrame:
     """Drop blank rows, comments, Markdown's rules, and a header that joined files repeat."""
     first = trim(rows.to_series(1))
     comment = first.str.starts_with("# ").fill_null(False) & (not is_named(header.names[0], QUERY_TEXT))
-    if comment.any() and not is_named(header.names[0], (*QUERY_ID, *DOC_ID, *CHUNK_ID)):
+    if comment.any() and not is_id_name(header.names[0]):
         # A passage may start with a Markdown heading.
         filled = rows.select(pl.sum_horizontal(trim(column).is_not_null() for column in rows.drop(LINE)))
         comment &= (filled.to_series() == 1) & ~first.str.contains("\n").fill_null(False)

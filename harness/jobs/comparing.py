@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING
 
 from harness.comparison import Comparison, Pair, compare, with_companions
 from harness.errors import InputError
-from harness.jobs.reading import Results
+from harness.jobs.reading import Results, read_each
 from harness.jobs.scoring import Scorer
 from harness.labelling.doubt import Doubt, in_comparison
 from harness.labels import Labels
 from harness.phrases import brief, count
 from harness.runs import Run
 from harness.scoring.scores import Scores
-from harness.traces.reading import Reading
 from harness.traffic import Traffic, in_order, tag_column
 
 if TYPE_CHECKING:
@@ -35,11 +34,8 @@ def compare_runs(
         raise InputError(
             f"the fall is {fall}", hint="Give the size of a fall that matters to you, such as 0.02."
         )
-    if any(results.inputs.has_traces for _, results in given):
-        for _, results in given:
-            if not results.inputs.has_traces:  # The selection and the id field are for the traces.
-                results.reading = Reading()
-    runs = [run for name, results in given for run in _groups(name, results.read(suite, scorer.needs))]
+    read = read_each([results for _, results in given], suite, scorer.needs)
+    runs = [group for (name, _), run in zip(given, read, strict=True) for group in _groups(name, run)]
     if len(runs) < 2:
         raise InputError(
             "there is only one run to compare",
@@ -63,7 +59,8 @@ def compare_runs(
             return Pair.of(before, after, pair.asked)
 
         pair = Pair.of(baseline, candidate, scorer.settings.measures)
-        return replace(pair, notices=in_comparison(Doubt(pair, (runs[0][1], runs[number][1]), rescore)))
+        pair.notices.extend(in_comparison(Doubt(pair, (runs[0][1], runs[number][1]), rescore)))
+        return pair
 
     return compare([paired(*each) for each in enumerate(candidates, 1)], fall)
 

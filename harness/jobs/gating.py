@@ -5,9 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import polars as pl
-
-from harness.comparison import Comparison, Pair, compare, news, with_companions
+from harness.comparison import Comparison, Pair, compare, news, shared_queries, with_companions
 from harness.errors import InputError, Notice
 from harness.formats.output import check_writable, write_whole
 from harness.formats.source import Source
@@ -95,7 +93,8 @@ def _decide(
     validity.check_depth(suite, baseline, asked, validity.asked_depth(suite, run, after))
     validity.check_labels(suite, baseline, after, verdict.changed)
     try:
-        before = scorer.score(baseline.as_run())
+        recorded = baseline.as_run()
+        before = scorer.score(recorded)
     except InputError as error:
         raise validity.needs_accept(suite, f"the baseline cannot be scored today: {error.message}") from None
     pair = Pair.of(before, after, asked)
@@ -105,12 +104,12 @@ def _decide(
 
     def rescore(labels: Labels) -> Pair:
         supposed = replace(scorer, labels=labels)
-        return Pair.of(supposed.score(baseline.as_run()), supposed.score(run), asked)
+        return Pair.of(supposed.score(recorded), supposed.score(run), asked)
 
     outcomes = check_rules(in_force, pair)
     notices = [
         *terms.notices,
-        *rules.review_unjudged(outcomes, Doubt(pair, (baseline.as_run(), run), rescore)),
+        *rules.review_unjudged(outcomes, Doubt(pair, (recorded, run), rescore)),
         *rules.review(in_force, pair, verdict.accept_command),
         *news(after),
     ]
@@ -177,9 +176,8 @@ def _against(old: Baseline | None, scorer: Scorer, after: Scores) -> Comparison 
         before = scorer.score(old.as_run(), measures=with_companions(asked), k=old.header.k)
     except InputError as error:
         return f"The old baseline cannot be scored on today's labels: {error.message}"
-    answered = before.counted.filter(pl.col("status") != "missing")["q"]
-    before = before.only(answered.filter(answered.is_in(after.counted["q"].implode())))
-    after = after.only(before.counted["q"])
+    shared = shared_queries(before, after)
+    before, after = before.only(shared), after.only(shared)
     if before.counted.is_empty():
         return "The old baseline has none of today's queries."
     return compare([Pair(before, after, asked)])[0]

@@ -12,7 +12,7 @@ from harness.formats import beir
 from harness.formats.corpus import read_corpus
 from harness.formats.labels import read_labels
 from harness.inventory import Inventory
-from harness.jobs.reading import Results
+from harness.jobs.reading import Results, read_each
 from harness.labelling.pool import make_pool, shuffled_by_query
 from harness.labelling.sheet import PARENT
 from harness.labelling.unjudged import top_results
@@ -22,7 +22,7 @@ from harness.runs import Run
 from harness.scoring.settings import Settings
 from harness.suite.retriever_schema import Chunked
 from harness.suite.suite import Suite
-from harness.traces.reading import Needs, Reading
+from harness.traces.reading import Needs
 from harness.traffic import Traffic, list_unscorable
 
 
@@ -56,7 +56,7 @@ def pool(
         )
     k, suite_k = Settings([], k).k, suite.file.k if suite else None
     known = suite.fitted(suite.labels) if suite else None if labels is None else read_labels(labels, queries)
-    runs = _read(given, suite, known)
+    runs = read_each(given, suite, replace(Needs.of((), known), passages=True))
     notices: list[Notice] = []
     if sample:
         traffic = _as_one(runs)
@@ -89,15 +89,6 @@ def pool(
     return Pool(
         kept if len(runs) > 1 else shuffled_by_query(kept), sheet.height, list(dict.fromkeys(notices))
     )
-
-
-def _read(opened: Sequence[Results], suite: Suite | None, labels: Labels | None) -> list[Run | Traffic]:
-    if any(results.inputs.has_traces for results in opened):
-        for results in opened:
-            if not results.inputs.has_traces:  # The selection and the id field are for the traces.
-                results.reading = Reading()
-    needs = replace(Needs.of((), labels), passages=True)
-    return [results.read(suite, needs) for results in opened]
 
 
 def _corpus(path: Path | None, suite: Suite | None, labels: object) -> pl.DataFrame | None:

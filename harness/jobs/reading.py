@@ -94,6 +94,15 @@ class Results:
         return self._begun[1]
 
 
+def read_each(given: Sequence[Results], suite: "Suite | None", needs: Needs) -> "list[Run | Traffic]":
+    """Where only some are traces, the selection and the id field are for those."""
+    if any(results.inputs.has_traces for results in given):
+        for results in given:
+            if not results.inputs.has_traces:
+                results.reading = Reading()
+    return [results.read(suite, needs) for results in given]
+
+
 def _without_annotations(inputs: Inputs) -> Inputs:
     if not inputs.exports and inputs.annotations:
         raise InputError(
