@@ -71,7 +71,7 @@ def accept(
 )
 @opt.replaying()
 @opt.reading()
-@opt.reporting("junit")
+@opt.reporting("html", "junit")
 def gate(
     suite: Path,
     results: Sequence[str],

@@ -55,7 +55,7 @@ def init(folder: Path) -> None:
     help="Run N times, and show how the scores vary.",
 )
 @opt.replaying()
-@opt.reporting()
+@opt.reporting("html")
 def run(
     suite: Path,
     retriever: str | None,
@@ -93,7 +93,7 @@ def run(
 @opt.weight
 @opt.scoring
 @opt.reading(opt.by("Also score traces by {}. Repeatable."), opt.annotations)
-@opt.reporting()
+@opt.reporting("html")
 def score(
     results: Sequence[str], against: Against, reading: Reading, options: Options, reporting: Reporting
 ) -> None:
@@ -141,7 +141,7 @@ def score(
 )
 @opt.scoring
 @opt.reading(opt.by("Compare the groups in one export, by {}."))
-@opt.reporting()
+@opt.reporting("html")
 def compare(
     runs: Sequence[str],
     against: Against,
