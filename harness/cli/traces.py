@@ -25,7 +25,7 @@ from harness.traces.reading import SAMPLE, Reading
     "--unlabelled",
     type=opt.PATH,
     metavar="FILE",
-    help="Write the most frequent unlabelled queries, with their text, as CSV or JSON Lines.",
+    help="Write the most frequent unlabelled queries, with their text, as CSV, xlsx or JSON Lines.",
 )
 @option("--top", type=IntRange(1), default=100, metavar="N", help="How many such queries. Default: 100.")
 @opt.reporting(details=False)
