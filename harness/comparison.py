@@ -216,7 +216,16 @@ class Pair:
             expected="expected",
             was=before["got"],
             now="got",
+            k="k",
+            cause="cause",
+            found_at="found_at",
         )
+
+    @cached_property
+    def causes(self) -> dict[str, int]:
+        """Of the candidate's misses, in the queries that fell on the lead metric or lost their hit."""
+        fell = np.flatnonzero(self._is_lost | (self.differences(self.lead) < 0))
+        return self.candidate.count_causes(pl.Series(fell))
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from harness.chunk_ids import usual_parents
 from harness.errors import Notice
 from harness.quotes import Quote
 
@@ -54,7 +55,8 @@ class Labels:
     `queries` has `query_id`, `query` (its text), `tags`, `unanswerable` and `labelled`, which is
     false for a query that only the queries file lists. `rows` has `q` (a row of `queries`),
     `doc_id`, `grade`, `group` and `source`, and is sorted by `q`. If any label is a quote, it also has
-    `quote`, `start` and `end`, perhaps `is_unique`, and `doc_id` may be null.
+    `quote`, `start` and `end`, perhaps `is_unique`, and `doc_id` may be null. Held against a corpus,
+    it has `is_gone` and `parent`.
     """
 
     name: str
@@ -73,6 +75,20 @@ class Labels:
         if not self.has_quotes:
             return pl.repeat(False, self.rows.height, eager=True)
         return self.rows["quote"].is_not_null() | self.rows["start"].is_not_null()
+
+    @cached_property
+    def is_gone(self) -> pl.Series:
+        """Whether the corpus is known to lack what each label names."""
+        if "is_gone" not in self.rows.columns:
+            return pl.repeat(False, self.rows.height, eager=True)
+        return self.rows["is_gone"].fill_null(False)
+
+    @cached_property
+    def parents(self) -> pl.Series:
+        """The document that each label is a passage of; null for a whole document, or where unknown."""
+        ids = self.rows["doc_id"]
+        parents = self.rows["parent"] if "parent" in self.rows.columns else usual_parents(ids)
+        return ids.zip_with(self.is_quote, parents) if self.has_quotes else parents
 
     @cached_property
     def quotes(self) -> dict[int, dict[int, Quote]]:

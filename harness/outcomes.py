@@ -82,6 +82,11 @@ class Evaluation(_Reported):
         return dict(self._scores.counts)
 
     @property
+    def causes(self) -> dict[str, int]:
+        """How many queries missed evidence for each likely cause, the most frequent first."""
+        return self._scores.count_causes()
+
+    @property
     def traffic(self) -> dict[str, Any] | None:
         """For traces: requests, coverage, latency, reranking and groups, as in the JSON report."""
         return of_traffic(self._scores.traffic) if self._scores.traffic else None

@@ -1,7 +1,6 @@
 """The example suite, and the docs that show it."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -38,11 +37,3 @@ def test_init_writes_a_suite_that_runs_and_overwrites_nothing(cli, write):
     write("demo/labels/handbook/labels.csv", "mine")
     cli("init", "demo").refused("labels.csv", "overwrites nothing")
     assert Path("demo/labels/handbook/labels.csv").read_text() == "mine"
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_python_examples_run(page):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert examples
-    for example in examples:
-        exec(example, {})

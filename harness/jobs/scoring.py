@@ -1,7 +1,11 @@
 """Settles what a run is scored against: labels, with the caller's options over the suite's."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
+
+import polars as pl
 
 from harness.formats import beir
 from harness.formats.agreements import read_agreements
@@ -27,6 +31,7 @@ class Scorer:
     labels: Labels
     settings: Settings
     suite: SuiteInfo | None = None
+    add_text: Callable[[pl.DataFrame], pl.DataFrame] | None = None
 
     @property
     def needs(self) -> Needs:
@@ -36,10 +41,12 @@ class Scorer:
         """`changes` are to the settings."""
         settings = replace(self.settings, **changes)
         if isinstance(run, Run):
-            return replace(score(run, self.labels, settings), suite=self.suite)
-        from harness.scoring.traffic_engine import score_traffic
+            scores = score(run, self.labels, settings)
+        else:
+            from harness.scoring.traffic_engine import score_traffic
 
-        return replace(score_traffic(run, self.labels, settings), suite=self.suite)
+            scores = score_traffic(run, self.labels, settings)
+        return replace(scores, suite=self.suite, add_text=self.add_text)
 
 
 def score_annotations(results: Results, options: Options) -> Scores:
@@ -73,7 +80,19 @@ def for_suite(suite: "Suite", options: Options) -> Scorer:
     if options.corpus_size is None:
         options = replace(options, corpus_size=suite.corpus_size(needed=has_lift(measures)))
     settings = replace(_settings(measures, options), agreements=read_agreements(suite.labels_path))
-    return Scorer(suite.fitted(suite.labels), settings, SuiteInfo(suite.name, frozen))
+    return Scorer(
+        suite.fitted(suite.labels), settings, SuiteInfo(suite.name, frozen), partial(_add_text, suite)
+    )
+
+
+def _add_text(suite: "Suite", results: pl.DataFrame) -> pl.DataFrame:
+    from harness.labelling.passages import with_text
+    from harness.suite.retriever_schema import Chunked
+
+    corpus, retriever = suite.corpus_at_hand, suite.file.retriever
+    if corpus is None:
+        return results
+    return with_text(results, corpus, retriever if isinstance(retriever, Chunked) else None)
 
 
 def has_lift(measures: list[Measure]) -> bool:

@@ -27,12 +27,12 @@ def of_comparisons(comparisons: Sequence[Comparison], *, per_query: bool) -> dic
         "schema": SCHEMA,
         "k": pairs[0].k if pairs and all(pair.k for pair in pairs) else None,
         "runs": [
-            {"name": run.name, "k": run.settings.k, "queries": run.counts}
+            {"name": run.name, "k": run.settings.k, "queries": run.counts, "causes": run.count_causes()}
             | ({"traffic": totals(run.traffic)} if run.traffic else {})
             for run in runs
         ],
         "fall": comparisons[0].fall if comparisons else None,
-        **{key: [] for key in ("comparisons", "slices", "judged", "lost", "moved")},
+        **{key: [] for key in ("comparisons", "slices", "judged", "lost", "causes", "moved")},
         "warnings": list(map(asdict, review(pairs))) if pairs else [],
     }
     for comparison, pair in zip(comparisons, pairs, strict=True):
@@ -43,6 +43,7 @@ def of_comparisons(comparisons: Sequence[Comparison], *, per_query: bool) -> dic
         report["lost"] += [
             run | {"query_id": each} for each in pair.candidate.counted["query_id"].gather(pair.lost)
         ]
+        report["causes"] += [run | {"cause": code, "queries": size} for code, size in pair.causes.items()]
         moved = pair.describe(pair.moved if per_query else pair.moved.head(MOST_QUERIES))
         report["moved"] += [run | row for row in moved.iter_rows(named=True)]
     return report

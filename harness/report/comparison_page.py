@@ -9,7 +9,19 @@ from harness.errors import InputError, Notice
 from harness.gating.rules import STATUSES, Outcome
 from harness.gating.verdict import Acceptance, Verdict
 from harness.phrases import count
-from harness.report.page import Grid, Heading, Lines, Page, Prose, list_ids, name_query, number, warnings
+from harness.report.page import (
+    Grid,
+    Heading,
+    Lines,
+    Page,
+    Prose,
+    cause_line,
+    list_causes,
+    list_ids,
+    name_query,
+    number,
+    warnings,
+)
 from harness.report.traffic_page import describe_requests
 
 _MOST_RULES = 30
@@ -197,11 +209,13 @@ def _queries(pair: Pair, positions: pl.Series, most: int) -> Page:
             f"  expected  {list_ids(row['expected'])}",
             f"  was       {list_ids(row['was'])}",
             f"  now       {list_ids(row['now'], row['status'])}",
+            *cause_line(row),
         ]
     if len(rest := pair.candidate.counted["query_id"].gather(positions[most:])):
         lines.append(f"And {len(rest):,} more: {list_ids(rest.head(50).to_list())}")
     title = f"{count(len(pair.moved), 'query')} changed and {len(pair.lost):,} lost their hit. By"
-    return [Heading(title, pair.lead.at(pair.k).key), Lines(lines)]
+    causes = [Prose(f"Misses in the queries that fell: {list_causes(pair.causes)}")] if pair.causes else []
+    return [Heading(title, pair.lead.at(pair.k).key), Lines(lines), *causes]
 
 
 def _warnings(notices: Sequence[Notice]) -> Page:

@@ -28,6 +28,7 @@ def render(scores: Scores, *, per_query: bool = False, more: Mapping[str, object
         "no_relevant": settings.no_relevant,
         "metrics": summaries(scores.metrics),
         "queries": scores.counts,
+        "causes": scores.count_causes(),
         "latency_ms": asdict(latency) if (latency := scores.latency_ms) else None,
         **(more or {}),
         "warnings": list(map(asdict, scores.notices)),
@@ -84,6 +85,8 @@ def _entries(scores: Scores, rows: pl.DataFrame) -> pl.DataFrame:
         "expected",
         "got",
         "error",
+        "cause",
+        "found_at",
         *trace_columns(scores),
         warnings=pl.concat_list(warnings).list.drop_nulls() if capped else pl.lit([], pl.List(pl.String)),
     )

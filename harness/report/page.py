@@ -9,6 +9,7 @@ from typing import Any
 
 from harness.errors import Notice
 from harness.phrases import printable
+from harness.scoring.causes import CAUSES, describe
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,17 @@ def name_query(row: Mapping[str, Any]) -> str:
 def list_ids(ids: Sequence[str], why_none: str = "empty") -> str:
     """More than any screen is wide."""
     return ", ".join(ids[:50]) or f"nothing ({why_none})"
+
+
+def cause_line(row: Mapping[str, Any]) -> list[str]:
+    """No line for a query that missed nothing, or whose status says it all."""
+    if row["cause"] is None or row["cause"] == row["status"]:
+        return []
+    return [f"  cause     {describe(row['cause'], row['found_at'], row['k'])}"]
+
+
+def list_causes(counts: Mapping[str, int]) -> str:
+    return "; ".join(f"{size:,} {CAUSES[code].words}" for code, size in counts.items()) + "."
 
 
 def warnings(notices: Sequence[Notice]) -> Page:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from harness.inventory import Inventory
 
 # How many queries a report for people shows.
-_ON_SCREEN, _IN_MARKDOWN = 3, 10
+_ON_SCREEN, _IN_MARKDOWN = 2, 10
 
 
 @dataclass(frozen=True)

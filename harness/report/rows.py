@@ -19,6 +19,8 @@ def per_query(scores: Scores) -> pl.DataFrame:
         "expected",
         "got",
         "error",
+        pl.col("cause").cast(pl.String),
+        pl.col("found_at").cast(pl.Int64),
         *trace_columns(scores),
         warning=pl.concat_str(
             ceiling_warnings(scores).values() or [pl.lit(None, pl.String)], separator=" ", ignore_nulls=True

@@ -10,6 +10,8 @@ from harness.report.page import (
     Lines,
     Page,
     Prose,
+    cause_line,
+    list_causes,
     list_ids,
     name_query,
     number,
@@ -33,6 +35,10 @@ def of_scores(scores: Scores, most: int, *, per_query: bool, by_tag: bool) -> Pa
     page += [Prose(traffic_page.describe_requests(scores))] if scores.traffic else []
     if not scores.traffic and (latency := scores.latency_ms) and latency.p50 >= _NOTICEABLE_MS:
         page.append(Prose(traffic_page.describe_latency(latency)))
+    if causes := scores.count_causes():
+        page.append(
+            Prose(f"Evidence missed in {count(sum(causes.values()), 'query')}: {list_causes(causes)}")
+        )
     if len(scores.slices) > 1 and scores.lead and not by_tag:
         page.append(Lines([_weakest_tags(scores)]))
     page += warnings(scores.notices)
@@ -98,6 +104,7 @@ def _worst(scores: Scores, most: int) -> Page:
             f"{row[scores.lead.key]:.4f}  {name_query(row)}",
             f"  expected  {list_ids(row['expected'])}",
             f"  got       {list_ids(row['got'], row['error'] or row['status'])}",
+            *cause_line(row),
         ]
         if scores.traffic:
             lines.append(
@@ -141,6 +148,8 @@ def _per_query(scores: Scores) -> list[str]:
                 " (max " + ceiling.cast(pl.Decimal(None, 2)).cast(pl.String) + ")"
             )
             cells[measure.key] += below.fill_null("")
+    found_at = (" (rank " + pl.col("found_at").cast(pl.String) + ")").fill_null("")
+    cells["cause"] = (pl.col("cause") + found_at).fill_null("")
     table = rows.select(**cells).cast(pl.String)
     table = pl.concat([pl.DataFrame([table.columns], table.columns, orient="row"), table])
     padded = pl.all().str.pad_end(pl.all().str.len_chars().max())

@@ -18,7 +18,7 @@ def calculate(credit: Credit, queries: pl.DataFrame, measures: list[Measure]) ->
     """A column for each measure and ceiling; and where ties matter, for its lowest and highest value."""
     if not measures:
         return []
-    values = _evaluate(credit, queries, measures)
+    values = evaluate(credit, queries, measures)
     columns, matches = values.get_columns(), credit.source.matches
     movable = [measure for measure in measures if measure.metric.is_quality]
     if "tie_first" not in matches.columns or not movable:
@@ -29,7 +29,7 @@ def calculate(credit: Credit, queries: pl.DataFrame, measures: list[Measure]) ->
     among_ties = replace(credit.source, matches=matches.filter(pl.col("q").is_in(tied.implode())))
     orders: tuple[TieOrder, ...] = ("worst", "best")
     for order in orders:
-        extremes = _evaluate(Credit(credit.pieces, among_ties, order), queries[tied], movable)
+        extremes = evaluate(Credit(credit.pieces, among_ties, order), queries[tied], movable)
         for measure in movable:
             given = values[measure.key]
             moved = given.clone().scatter(tied, extremes[measure.key])
@@ -38,7 +38,7 @@ def calculate(credit: Credit, queries: pl.DataFrame, measures: list[Measure]) ->
     return columns
 
 
-def _evaluate(credit: Credit, queries: pl.DataFrame, measures: list[Measure]) -> pl.DataFrame:
+def evaluate(credit: Credit, queries: pl.DataFrame, measures: list[Measure]) -> pl.DataFrame:
     """`queries` may be any of the labels' queries."""
     tops = {measure.suffix: measure.top() for measure in measures}
     formulas = {}

@@ -17,6 +17,7 @@ from typing import Literal
 import polars as pl
 
 from harness.labels import Labels
+from harness.scoring.clues import repeated
 from harness.scoring.judge import Judged
 
 TieOrder = Literal["given", "best", "worst"]
@@ -117,12 +118,7 @@ class Credit:
 
     @property
     def repeats(self) -> pl.DataFrame:
-        names = (
-            [pl.col("id"), pl.coalesce("doc_id", "id")] if "doc_id" in self.slots.columns else [pl.col("id")]
-        )
-        return self.slots.filter(
-            pl.any_horizontal(pl.col("rank") > pl.col("rank").min().over("q", name) for name in names)
-        )
+        return repeated(self.slots, "q")
 
     def _supplied(self, matches: pl.DataFrame, *, graded: bool) -> pl.DataFrame:
         """Each piece is credited once, at the first rank that supplies it."""

@@ -10,8 +10,9 @@ from harness.labels import Labels
 from harness.runs import Batch
 from harness.scoring import accounts
 from harness.scoring.calculate import calculate
+from harness.scoring.causes import Trail
 from harness.scoring.credit import Credit, Pieces
-from harness.scoring.engine import shown_results, slots_needed
+from harness.scoring.engine import cutoff_of_misses, missable, shown_results, slots_needed
 from harness.scoring.judge import Judged, judge_batch
 from harness.scoring.scores import Scores
 from harness.scoring.settings import Settings
@@ -59,7 +60,8 @@ class EachRequest:
     def judged(self) -> Judged:
         measures = [measure.at(self.settings.k) for measure in self.settings.measures]
         q = pl.int_range(self.requests.height, dtype=pl.UInt32, eager=True)
-        return judge_batch(self.batch, q, self.labels, slots_needed(measures, shown_results(self.settings)))
+        depth = slots_needed(measures, shown_results(self.settings))
+        return judge_batch(self.batch, q, self.labels, depth, cutoff_of_misses(self.settings))
 
     @cached_property
     def credit(self) -> Credit:
@@ -71,10 +73,21 @@ class EachRequest:
         rows, settings = accounts.settle_k(rows, self.settings, self.name)
         measures = list(dict.fromkeys(measure.at(settings.k) for measure in settings.measures))
         rows = accounts.close(rows.hstack(calculate(self.credit, rows, measures)), measures, self.judged)
-        return Scores(
-            self.name, settings, measures, rows, self.labels, self.judged.slots, shown_results(self.settings)
-        )
+        trail = Trail(self.labels, self.credit, missable(rows, settings))
+        shown = shown_results(self.settings)
+        return Scores(self.name, settings, measures, rows, self.labels, self.judged.slots, shown, trail)
 
+    def trail_of(self, requests: pl.Series) -> Trail:
+        """For these requests alone, with what their lists held before reranking."""
+        trail, earlier = self.scores.trail, None
+        if self.before_reranking:
+            places, scores = self.before_reranking
+            matches, own = scores.trail.credit.source.matches, self.labels.labels_of(places)["label"]
+            earlier = matches.select("rank", label=own.gather(matches["label"]))
+        queries = trail.queries.filter(pl.col("q").is_in(requests.implode()))
+        return replace(trail, queries=queries, earlier=earlier)
+
+    @cached_property
     def before_reranking(self) -> tuple[pl.Series, Scores] | None:
         """The rows of the requests that record an earlier list, and its scores at the final k."""
         rows = self.scores.rows

@@ -9,6 +9,7 @@ from harness.errors import Notice, Origin
 from harness.labels import Labels
 from harness.phrases import brief
 from harness.runs import Batch, Run
+from harness.scoring.clues import Clues
 from harness.scoring.quoted import match_quotes
 
 
@@ -25,12 +26,13 @@ class Judged:
     matches: pl.DataFrame
     slots: pl.DataFrame
     notices: list[Notice]
+    clues: Clues
 
 
-def judge(run: Run, labels: Labels, depth: int | None) -> Judged:
-    """`depth` is how many slots to keep for each query; None keeps them all."""
-    labels.index  # noqa: B018 (built once here, not in each worker)
-    parts = run.map(partial(_judge_queries, labels=labels, depth=depth))
+def judge(run: Run, labels: Labels, depth: int | None, k: int | None = None) -> Judged:
+    """`depth` is how many slots to keep for each query; None keeps them all. `k` is for the clues."""
+    labels.index, labels.parents  # noqa: B018 (built once here, not in each worker)
+    parts = run.map(partial(_judge_queries, labels=labels, depth=depth, k=k))
     if not parts:
         raise Origin(run.name).error("it holds no results", hint="Check the step that writes it.")
     origins, judged = zip(*parts, strict=True)
@@ -47,16 +49,32 @@ def judge(run: Run, labels: Labels, depth: int | None) -> Judged:
         matches,
         pl.concat((part.slots for part in judged), how="diagonal"),
         [*run.notices, *notices.values()],
+        Clues.join([part.clues for part in judged]),
     )
 
 
-def _judge_queries(batch: Batch, labels: Labels, depth: int | None) -> tuple[Origin, Judged]:
-    return batch.origin, judge_batch(batch, _find_queries(batch, labels), labels, depth)
+def read_texts(run: Run, labels: Labels, wanted: pl.Series, depth: int) -> pl.DataFrame:
+    """`q`, `rank`, `id` and any `text` of the `wanted` queries' results, down to `depth`."""
+
+    def take(batch: Batch) -> pl.DataFrame:
+        q = _find_queries(batch, labels)
+        results = batch.results.filter(pl.col("rank") <= depth)
+        results = results.filter(q.is_in(wanted.implode()).gather(results["entry"]))
+        return _detached(results.select("rank", "id", pl.col("^text$"), q=q.gather(results["entry"])))
+
+    return pl.concat(run.map(take), how="diagonal")
 
 
-def judge_batch(batch: Batch, q: pl.Series, labels: Labels, depth: int | None) -> Judged:
+def _judge_queries(batch: Batch, labels: Labels, depth: int | None, k: int | None) -> tuple[Origin, Judged]:
+    return batch.origin, judge_batch(batch, _find_queries(batch, labels), labels, depth, k)
+
+
+def judge_batch(
+    batch: Batch, q: pl.Series, labels: Labels, depth: int | None, k: int | None = None
+) -> Judged:
     """`q` has the labels' row for each of the batch's queries."""
     results, wanted = batch.results, labels.labels_of(q)
+    clues = Clues.find(batch, q, labels, wanted, k)
     if labels.has_quotes:
         wanted = wanted.filter(~labels.is_quote.gather(wanted["label"]))
     else:
@@ -87,7 +105,7 @@ def judge_batch(batch: Batch, q: pl.Series, labels: Labels, depth: int | None) -
         return rows.drop("entry").with_columns(q=q.gather(rows["entry"]))
 
     slots = by_query(slots).drop_nulls("q") if q.has_nulls() else by_query(slots)
-    return Judged(_detached(batch.queries).with_columns(q=q), by_query(found), slots, notices)
+    return Judged(_detached(batch.queries).with_columns(q=q), by_query(found), slots, notices, clues)
 
 
 def _detached(rows: pl.DataFrame) -> pl.DataFrame:

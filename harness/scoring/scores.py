@@ -1,5 +1,6 @@
 """The scores of one run, query by query, and their summaries."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import polars as pl
 
 from harness.errors import Notice
 from harness.labels import Labels, label_name
+from harness.scoring.causes import CAUSES, Trail
 from harness.scoring.measures import Measure, lead_of
 from harness.scoring.settings import Settings
 from harness.scoring.traffic_scores import TrafficScores
@@ -61,9 +63,12 @@ class Scores:
     labels: Labels
     slots: pl.DataFrame
     shown: int
+    trail: Trail
     notices: list[Notice] = field(default_factory=list)
     suite: SuiteInfo | None = None
     traffic: TrafficScores | None = None
+    # Gives results the `text` that they lack, from the corpus.
+    add_text: Callable[[pl.DataFrame], pl.DataFrame] | None = None
 
     @cached_property
     def counted(self) -> pl.DataFrame:
@@ -118,6 +123,25 @@ class Scores:
     def lead(self) -> Measure | None:
         return lead_of(self.measures)
 
+    @property
+    def trail_key(self) -> str:
+        """The column of `rows` that is the trail's `q`."""
+        return "request" if self.traffic else "q"
+
+    def with_causes(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Add the likely `cause` of each query's miss, and the rank that its evidence was `found_at`."""
+        causes = self.trail.causes.rename({"q": self.trail_key})
+        return rows.join(causes, on=self.trail_key, how="left", maintain_order="left")
+
+    def count_causes(self, positions: pl.Series | None = None) -> dict[str, int]:
+        """Among the queries that count, or those at these positions. The most frequent comes first."""
+        rows = self.counted.select(self.trail_key)
+        causes = self.with_causes(rows if positions is None else rows[positions])["cause"]
+        found = dict(causes.drop_nulls().value_counts().iter_rows())
+        return {
+            code: found[code] for code in sorted(filter(found.get, CAUSES), key=lambda code: -found[code])
+        }
+
     def worst(self, most: int) -> pl.DataFrame:
         """The queries with evidence that lie farthest below what they could reach."""
         if self.lead is None:
@@ -130,7 +154,8 @@ class Scores:
         return self.with_evidence(rows[short.bottom_k(most, by=order).sort(order)["index"]])
 
     def with_evidence(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Add each query's relevant ids, best first, as `expected`, and its first results as `got`."""
+        """Add causes; the relevant ids, best first, as `expected`; and the first results as `got`."""
+        rows = self.with_causes(rows)
         wanted = pl.col("q").is_in(rows["q"].drop_nulls().implode())
         expected = self.labels.rows.filter(wanted, pl.col("grade") >= self.settings.min_grade)
         if self.labels.has_quotes:

@@ -170,7 +170,8 @@ def _by_query(
     slots = by_request.slots.rename({"q": "request"}).join(seen.select("request", "q"), on="request")
     keys = [measure.key for measure in measures]
     summary = TrafficScores(traffic, requests, scored, keys, settings.weight, _reranking(each, scored))
-    scores = replace(by_request, rows=rows, labels=labels, slots=slots, traffic=summary)
+    trail = each.trail_of(seen["request"])
+    scores = replace(by_request, rows=rows, labels=labels, slots=slots, trail=trail, traffic=summary)
     longest = scored["returned"].to_frame().max().item()
     return replace(
         scores,
@@ -252,7 +253,7 @@ def _strays(requests: pl.DataFrame) -> pl.DataFrame:
 
 
 def _reranking(each: EachRequest, scored: pl.DataFrame) -> Reranking | None:
-    if not (found := each.before_reranking()):
+    if not (found := each.before_reranking):
         return None
     places, earlier = found
     keys = [measure.key for measure in each.scores.measures if measure.metric.is_quality]

@@ -34,7 +34,7 @@ def fit_to_corpus(labels: Labels, corpus: pl.DataFrame) -> Labels:
         return plain(texts[doc_id]) if doc_id else "\0".join(map(plain, corpus["text"]))
 
     is_unique: list[bool | None] = [None] * labels.rows.height
-    stale, gone = [], []
+    stale, gone = [], dict[int, str]()
     for q, quotes in labels.quotes.items():
         for row, quote in quotes.items():
             if not quote.text or not (quote.doc_id in texts if quote.doc_id else is_searched):
@@ -42,7 +42,7 @@ def fit_to_corpus(labels: Labels, corpus: pl.DataFrame) -> Labels:
             text, words = flat(quote.doc_id), plain(quote.text)
             first = text.find(words)
             is_unique[row] = first >= 0 and text.find(words, first + 1) < 0
-            gone += [labels.queries["query_id"][q]] * (first < 0)
+            gone |= {row: labels.queries["query_id"][q]} if first < 0 else {}
             if (
                 quote.doc_id
                 and quote.start is not None
@@ -51,12 +51,17 @@ def fit_to_corpus(labels: Labels, corpus: pl.DataFrame) -> Labels:
                 stale.append(row)
     notices = list(labels.notices)
     if gone:
-        message = f"The corpus lacks {count(len(gone), 'quote')}, of the queries {some(dict.fromkeys(gone))}"
+        queries = some(dict.fromkeys(gone.values()))
+        message = f"The corpus lacks {count(len(gone), 'quote')}, of the queries {queries}"
         message += ". `harness check` gives the nearest passages."
         notices.append(Notice("quotes-not-in-corpus", message))
     if stale:
         message = f"The offsets of {count(len(stale), 'quote')} do not fit the corpus, so text decides."
         notices.append(Notice("stale-offsets", message))
     offsets = pl.when(~pl.int_range(pl.len()).is_in(stale)).then(pl.col("start", "end"))
-    rows = labels.rows.with_columns(offsets, is_unique=pl.Series(is_unique, dtype=pl.Boolean))
+    rows = labels.rows.with_columns(
+        offsets,
+        is_unique=pl.Series(is_unique, dtype=pl.Boolean),
+        is_gone=pl.int_range(pl.len()).is_in(list(gone)),
+    )
     return replace(labels, rows=rows, notices=tuple(notices))

@@ -16,12 +16,10 @@ from harness.formats.labels import read_labels
 from harness.formats.source import Source, missing_file
 from harness.labels import Labels
 from harness.suite import content
+from harness.suite.corpus_check import is_quickly_read, place_in_corpus
 from harness.suite.quote_check import fit_to_corpus
 from harness.suite.schema import SuiteFile
 from harness.suite.yaml_file import read_yaml
-
-# A larger corpus file surely holds more than k documents, so only lift is worth counting them for.
-_WORTH_COUNTING_BYTES = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -106,7 +104,15 @@ class Suite:
 
     def fitted(self, labels: Labels) -> Labels:
         """The labels as they apply to today's corpus."""
-        return fit_to_corpus(labels, self.corpus) if labels.has_quotes and self.has_corpus else labels
+        if labels.has_quotes and self.has_corpus:
+            labels = fit_to_corpus(labels, self.corpus)
+        return labels if self.corpus_at_hand is None else place_in_corpus(labels, self.corpus_at_hand)
+
+    @cached_property
+    def corpus_at_hand(self) -> pl.DataFrame | None:
+        """For what only explains a score: the corpus, if it is quickly read or has to be read anyway."""
+        path = self._corpus_path
+        return self.corpus if path and (self.labels.has_quotes or is_quickly_read(path)) else None
 
     @cached_property
     def corpus(self) -> pl.DataFrame:
@@ -119,11 +125,9 @@ class Suite:
         return read_corpus(self._corpus_path)
 
     def corpus_size(self, *, needed: bool) -> int | None:
-        path = self._corpus_path
-        if self.file.corpus_size or path is None:
+        if self.file.corpus_size or not self.has_corpus:
             return self.file.corpus_size
-        cheap = path.is_file() and path.stat().st_size < _WORTH_COUNTING_BYTES
-        return self.corpus.height if needed or cheap else None
+        return self.corpus.height if needed or self.corpus_at_hand is not None else None
 
     @property
     def _corpus_path(self) -> Path | None:

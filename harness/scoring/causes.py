@@ -1,0 +1,175 @@
+"""The likely cause of each miss: evidence that is not in the top k, although a slot there earns nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from harness.errors import InputError
+from harness.labels import Labels
+from harness.scoring.credit import Credit
+from harness.scoring.judge import Judged
+
+
+@dataclass(frozen=True)
+class Cause:
+    code: str
+    words: str
+    next_step: str
+
+
+# A query takes the first that one of its pieces has: the surest and the easiest to mend come first.
+CAUSES = {
+    cause.code: cause
+    for cause in (
+        Cause("error", "failed", "Mend the error, or allow more time or retries."),
+        Cause(
+            "missing", "absent from the results", "Answer every query of the suite, under the suite's ids."
+        ),
+        Cause("empty", "nothing was returned", "Look at filters and score thresholds."),
+        Cause(
+            "not_in_corpus", "no longer in the corpus", "Restore it, or mend the labels: see harness check."
+        ),
+        Cause(
+            "reranker", "dropped by the reranker", "The first stage has it. Try another reranker, or none."
+        ),
+        Cause("repeats", "crowded out by repeats", "Drop duplicates, or limit the chunks from one document."),
+        Cause("just_below_k", "found just below k", "Raise k, or add a reranker."),
+        Cause(
+            "wrong_chunk", "right document, wrong chunk", "Try larger chunks, overlap, or their neighbours."
+        ),
+        Cause("far_below_k", "found far below k", "Rerank a longer list, or improve the first stage."),
+        Cause("never_retrieved", "never retrieved", "Try hybrid search, query rewriting or another model."),
+    )
+}
+CAUSE = pl.Enum(list(CAUSES))
+# Evidence is "just below" k down to twice k, or this many ranks further if that is more.
+_NEAR = 10
+_RANK, _K = pl.col("rank"), pl.col("k")
+
+
+@dataclass(frozen=True)
+class Trail:
+    """Where the evidence turned up. In traces each request is a query here, with labels of its own."""
+
+    labels: Labels
+    credit: Credit
+    # `q`, `status`, `relevant`, `returned`, and the `k` that misses are told at: null for the whole list.
+    queries: pl.DataFrame
+    # Reads the run again for the text of some queries' results, down to a rank. Traces keep theirs private.
+    read_texts: Callable[[pl.Series, int], pl.DataFrame] | None = None
+    # The same queries, asked for more results.
+    deeper: Judged | None = None
+    # The `label` and `rank` of the matches before reranking.
+    earlier: pl.DataFrame | None = None
+
+    @cached_property
+    def causes(self) -> pl.DataFrame:
+        """For each query with a miss: its `cause`, and the rank that the evidence was `found_at`, if any."""
+        useful = self._useful.group_by("q").agg(useful=pl.col("useful").sum(), found=pl.len())
+        queries = self.queries.join(useful, on="q", how="left").filter(
+            pl.col("found").fill_null(0) < pl.col("relevant"), (pl.col("useful") < _K).fill_null(True)
+        )
+        pieces = self.pieces(queries["q"]).drop_nulls("cause").select("q", "cause", "found_at")
+        return pieces.sort("cause", "found_at", nulls_last=True).unique("q", keep="first")
+
+    def results(self, q: pl.Series, depth: int) -> pl.DataFrame:
+        """These queries' first results as they were scored, with their text if the run still has it."""
+        slots = self.credit.slots.filter(pl.col("q").is_in(q.implode()), depth >= _RANK)
+        if not self.read_texts or "text" in slots.columns or "chars" not in slots.columns:
+            return slots if self.read_texts else slots.drop("text", strict=False)
+        try:
+            return slots.join(self.read_texts(q, depth), on=["q", "rank", "id"], how="left")
+        except InputError:  # Its file may be gone by now.
+            return slots
+
+    def pieces(self, q: pl.Series) -> pl.DataFrame:
+        """These queries' evidence: a `label` for each piece, and where that is not in the top k, why."""
+        pieces, source = self.credit.pieces, self.deeper or self.credit.source
+        rows = pieces.rows.filter(pl.col("q").is_in(q.implode()), pl.col("grade") >= pieces.min_grade)
+        labels = rows["label"]
+        rows = rows.with_columns(
+            first_call=self._first_ranks(self.credit.source.matches, labels),
+            deeper=self._first_ranks(self.deeper.matches if self.deeper else None, labels),
+            earlier=self._first_ranks(self.earlier, labels),
+            neighbour=self._first_ranks(self.credit.source.clues.neighbours, labels),
+            is_gone=self.labels.is_gone.gather(labels),
+        )
+        if (rows["label"] != rows["piece"]).any():  # Any of a group's labels would do.
+            ranks = pl.col("first_call", "deeper", "earlier", "neighbour").min()
+            rows = rows.group_by("q", "piece").agg(
+                pl.col("label").sort_by("first_call", "deeper", "label", nulls_last=True).first(),
+                pl.col("grade").max(),
+                pl.col("is_gone").all(),
+                ranks,
+            )
+        rows = rows.join(self.queries.select("q", "status", "k", "returned"), on="q")
+        rows = rows.with_columns(rank=pl.coalesce("first_call", "deeper"))
+        if self.deeper:
+            longer = self.deeper.queries.select("q", longer="returned")
+            rows = rows.join(longer, on="q", how="left").with_columns(pl.max_horizontal("returned", "longer"))
+        rows = self._with_waste(rows, source.clues.repeats)
+        is_found = pl.col("first_call") <= _K.fill_null(pl.col("first_call"))
+        return rows.select(
+            "q",
+            "label",
+            "grade",
+            "earlier",
+            cause=pl.when(~is_found.fill_null(False)).then(_cause()),
+            found_at=_RANK,
+        )
+
+    @cached_property
+    def _useful(self) -> pl.DataFrame:
+        """The evidence within k."""
+        evidence = self.credit.evidence.join(self.queries.select("q", "k"), on="q")
+        return evidence.filter((_RANK <= _K).fill_null(True))
+
+    def _first_ranks(self, matches: pl.DataFrame | None, labels: pl.Series) -> pl.Series:
+        if matches is None or matches.is_empty():
+            return labels.clear(len(labels))
+        first = matches.group_by("label").agg(_RANK.min())
+        ranks = first["rank"].clear(self.labels.rows.height).scatter(first["label"], first["rank"])
+        return ranks.gather(labels)
+
+    def _with_waste(self, pieces: pl.DataFrame, repeats: pl.DataFrame) -> pl.DataFrame:
+        """Adds how many repeats that earn nothing lie above each piece, or in its list if it is not there."""
+        if repeats.is_empty():
+            return pieces.with_columns(wasted=0)
+        wasted = repeats.join(self._useful, on=["q", "rank"], how="anti").sort("rank")
+        wasted = wasted.select("q", at="rank", wasted=pl.int_range(1, pl.len() + 1).over("q"))
+        pieces = pieces.with_columns(at=pl.coalesce(_RANK - 1, "returned")).sort("at")
+        counted = pieces.join_asof(wasted, on="at", by="q", check_sortedness=False)
+        return counted.with_columns(pl.col("wasted").fill_null(0))
+
+
+def _cause() -> pl.Expr:
+    status, wasted, is_absent = pl.col("status").cast(pl.String), pl.col("wasted"), _RANK.is_null()
+    has_neighbour = (pl.col("neighbour") <= _K.fill_null(pl.col("neighbour"))).fill_null(False)
+    # Without repeats, it would be in the top k; or the list is too short to say what would.
+    has_room = pl.when(is_absent).then(pl.col("returned") - wasted < _K).otherwise(_RANK - wasted <= _K)
+    rules = {
+        "error": status == "error",
+        "missing": status == "missing",
+        "reranker": pl.col("earlier").is_not_null() & (is_absent | (pl.col("earlier") <= _K)),
+        "not_in_corpus": pl.col("is_gone") & is_absent,
+        "empty": status == "empty",
+        # Fewer chunks of its own document would not bring it in.
+        "repeats": (wasted > 0) & has_room & ~has_neighbour,
+        "just_below_k": pl.max_horizontal(2 * _K, _K + _NEAR) >= _RANK,
+        "wrong_chunk": has_neighbour,
+        "far_below_k": ~is_absent,
+    }
+    cause = pl.lit("never_retrieved", CAUSE)
+    for code, applies in reversed(rules.items()):
+        cause = pl.when(applies).then(pl.lit(code, CAUSE)).otherwise(cause)
+    return cause
+
+
+def describe(cause: str, found_at: int | None, k: int | None) -> str:
+    if found_at is None:
+        return CAUSES[cause].words
+    if k and found_at <= k:
+        return f"found only when more results are asked for, at rank {found_at:,}"
+    return f"{CAUSES[cause].words}, at rank {found_at:,}"
