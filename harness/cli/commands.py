@@ -2,14 +2,14 @@
 
 import click
 
-from harness.cli import checking, gating, labelling, scoring, traces
+from harness.cli import checking, gating, labelling, schema, scoring, traces
 
 
 @click.group(
     commands=[
         *(scoring.init, scoring.run, scoring.score, traces.traces, scoring.compare, scoring.freeze),
         *(gating.accept, gating.gate, gating.comment),
-        *(checking.check, labelling.labels),
+        *(checking.check, labelling.labels, schema.schema),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )

@@ -31,8 +31,10 @@ class Outside(Paced):
     """A retriever whose results have a shape of their own."""
 
     id_field: Name | None = Field(default=None, description="dotted path to each result's id")
-    doc_id_field: Name | None = Field(default=None, description="the same for its parent document")
-    text_field: Name | None = Field(default=None, description="the same for its text")
+    doc_id_field: Name | None = Field(
+        default=None, description="dotted path to each result's parent document"
+    )
+    text_field: Name | None = Field(default=None, description="dotted path to each result's text")
 
 
 class PythonSettings(Outside):
@@ -44,11 +46,11 @@ class PythonSettings(Outside):
 
 class HttpSettings(Outside):
     type: Literal["http"]
-    url: Name
+    url: Name = Field(description="{query}, {k} and ${VARIABLE} are filled in, here and in params and body")
     method: Literal["GET", "POST", "PUT"] | None = Field(default=None, description="POST if there is a body")
-    params: dict[str, Any] = {}
-    body: Any = None
-    headers: dict[str, str] = {}
+    params: dict[str, Any] = Field(default={}, description="the URL's query string")
+    body: Any = Field(default=None, description="sent as JSON")
+    headers: dict[str, str] = Field(default={}, description="${NAME} is an environment variable")
     hits: str | None = Field(default=None, description="dotted path to the list of results in the reply")
     embed: Name | None = Field(
         default=None, description="module:name of a function from a query to its {vector}"
@@ -57,14 +59,18 @@ class HttpSettings(Outside):
 
 class CommandSettings(Outside):
     type: Literal["command"]
-    command: Name | Annotated[list[str | int | float], Field(min_length=1)]
+    command: Name | Annotated[list[str | int | float], Field(min_length=1)] = Field(
+        description="a program that answers each line of JSON with one; run with no shell"
+    )
 
 
 class Chunked(Paced):
     chunk_size: Count | None = Field(
         default=None, description="most characters in a chunk; without it, whole documents"
     )
-    chunk_overlap: int = Field(default=0, ge=0)
+    chunk_overlap: int = Field(
+        default=0, ge=0, description="most characters that a chunk shares with the one before"
+    )
 
     @model_validator(mode="after")
     def _overlap_fits(self) -> Self:
@@ -75,8 +81,8 @@ class Chunked(Paced):
 
 class Bm25Settings(Chunked):
     type: Literal["bm25"]
-    k1: float = Field(default=1.2, ge=0)
-    b: float = Field(default=0.75, ge=0, le=1)
+    k1: float = Field(default=1.2, ge=0, description="how far a repeated word adds to the score")
+    b: float = Field(default=0.75, ge=0, le=1, description="how far a long chunk is marked down")
 
 
 class DenseSettings(Chunked):
@@ -84,8 +90,12 @@ class DenseSettings(Chunked):
     model: Name = Field(
         default="sentence-transformers/all-MiniLM-L6-v2", description="on Hugging Face, or a folder"
     )
-    query_prefix: str | None = None
-    text_prefix: str | None = None
+    query_prefix: str | None = Field(
+        default=None, description="put before each query, for models that need it"
+    )
+    text_prefix: str | None = Field(
+        default=None, description="put before each chunk, for models that need it"
+    )
 
 
 class PluginSettings(Outside):
@@ -95,7 +105,9 @@ class PluginSettings(Outside):
     type: str
 
 
-_BUILT_IN = {
+# A retriever with one of these keys needs no `type`.
+IMPLIED_TYPES = {"target": "python", "url": "http", "command": "command"}
+BUILT_IN = {
     name: get_args(model.model_fields["type"].annotation)[0]
     for model in (PythonSettings, HttpSettings, CommandSettings, Bm25Settings, DenseSettings)
     for name in get_args(model.model_fields["type"].annotation)
@@ -114,20 +126,18 @@ def spelled_out(given: object) -> object:
         given = {"url" if "://" in given else "target" if ":" in given else "type": given}
     if not isinstance(given, dict):
         return given
-    implied = [
-        kind for key, kind in (("target", "python"), ("url", "http"), ("command", "command")) if key in given
-    ]
+    implied = [kind for key, kind in IMPLIED_TYPES.items() if key in given]
     given = {"type": implied[0]} | given if implied else given
     if "type" in given and (
-        not isinstance(kind := given["type"], str) or (kind not in _BUILT_IN and kind not in plugins())
+        not isinstance(kind := given["type"], str) or (kind not in BUILT_IN and kind not in plugins())
     ):
-        raise ValueError(f"The type is one of {', '.join(map(repr, [*_BUILT_IN, *plugins()]))}")
+        raise ValueError(f"The type is one of {', '.join(map(repr, [*BUILT_IN, *plugins()]))}")
     return given
 
 
 def _tag(given: Any) -> str | None:
     kind = given.get("type") if isinstance(given, dict) else getattr(given, "type", None)
-    return None if kind is None else _BUILT_IN.get(kind, "plugin")
+    return None if kind is None else BUILT_IN.get(kind, "plugin")
 
 
 RetrieverSettings = Annotated[

@@ -17,8 +17,8 @@ class Limits(Strict):
     max_drop: float | None = Field(
         default=None, ge=0, description="largest fall from the baseline, in the metric's units"
     )
-    min: float | None = None
-    max: float | None = None
+    min: float | None = Field(default=None, description="lowest mean that passes")
+    max: float | None = Field(default=None, description="highest mean that passes")
 
 
 def _known_metric(spelling: str) -> str:
@@ -48,22 +48,28 @@ MetricLimits = Annotated[
 
 
 class GateSettings(Strict):
-    baseline: Name | None = Field(default=None, description="by default, in reports/baselines/")
-    metrics: MetricLimits = Field(default={})
+    baseline: Name | None = Field(
+        default=None, description="the file that accept writes; by default, in reports/baselines/"
+    )
+    metrics: MetricLimits = Field(
+        default={}, description="limits by metric, such as recall@k or latency_p95_ms"
+    )
     tags: dict[str, MetricLimits] = Field(default={}, description="limits on the queries that have a tag")
     must_pass: list[Name] = Field(default=[], description="tags whose queries must each have a hit")
     max_lost: int | None = Field(
         default=None, ge=0, description="most queries that had a hit and now have none"
     )
-    max_errors: int = Field(default=0, ge=0)
+    max_errors: int = Field(default=0, ge=0, description="most queries that may fail; each still scores 0")
     min_paired: float = Field(
         default=0.5,
         ge=0,
         description="for traces: the share of queries that both sides must have; above 1, their number",
     )
-    on_inconclusive: Literal["block", "pass"] = "block"
+    on_inconclusive: Literal["block", "pass"] = Field(
+        default="block", description="what to do with a fall that could be chance"
+    )
 
-    @field_validator("must_pass", mode="before")
+    @field_validator("must_pass", mode="before", json_schema_input_type=list[Name] | Name)
     @classmethod
     def _listed_tags(cls, given: object) -> object:
         return [given] if isinstance(given, str) else given
@@ -72,16 +78,16 @@ class GateSettings(Strict):
 class SpanSettings(Strict):
     span: Name = Field(description="the span's name, in which * stands for anything")
     documents: Name = Field(description="the attribute that holds the ranked list")
-    query: Name | None = None
-    top_k: Name | None = None
+    query: Name | None = Field(default=None, description="the attribute that holds the query's text")
+    top_k: Name | None = Field(default=None, description="the attribute that holds k")
 
 
 class TraceSettings(Strict):
     id_field: Name | None = Field(default=None, description="dotted path to each document's id")
     doc_id_field: Name | None = Field(default=None, description="dotted path to each document's parent")
     query_id: Name | None = Field(default=None, description="the attribute that names a request's query")
-    retriever: SpanSettings | None = None
-    reranker: SpanSettings | None = None
+    retriever: SpanSettings | None = Field(default=None, description="your own span for a retrieval")
+    reranker: SpanSettings | None = Field(default=None, description="your own span for a reranking")
 
     def applied_to(self, reading: Reading) -> Reading:
         stages = (("retriever", self.retriever), ("reranker", self.reranker))
@@ -96,37 +102,52 @@ class TraceSettings(Strict):
 
 
 class SuiteFile(Strict):
-    version: Literal[1] = 1
-    name: Name | None = None
+    version: Literal[1] = Field(default=1, description="the format of this file")
+    name: Name | None = Field(default=None, description="shown in reports; by default, the file's name")
     k: Count | None = Field(default=None, description="chunks that the pipeline puts in its prompt")
     depth: Count | None = Field(
         default=None, description="results to ask for in a second call, for cutoffs above k"
     )
-    labels: Name
-    queries: Name | None = None
-    corpus: Name | None = None
-    corpus_size: int | None = Field(default=None, ge=1)
-    rubric: str | None = None
-    min_grade: float = Field(default=1, ge=0)
+    labels: Name = Field(description="a labels file or a BEIR folder; paths start from this file's folder")
+    queries: Name | None = Field(
+        default=None, description="a file of the queries' text and tags, unless the labels carry them"
+    )
+    corpus: Name | None = Field(
+        default=None, description="the documents, for the built-in retrievers, quotes, lift and check"
+    )
+    corpus_size: int | None = Field(
+        default=None, ge=1, description="the number of documents, for lift without a corpus"
+    )
+    rubric: str | None = Field(default=None, description="what relevant means, for whoever labels")
+    min_grade: float = Field(default=1, ge=0, description="the lowest grade that is relevant")
     min_coverage: float = Field(
         default=0.8, gt=0, le=1, description="the share of a quote that results must hold"
     )
     metrics: list[str] = Field(default=[], description="what to report when the command names no metric")
-    retriever: RetrieverSettings | None = None
-    gate: GateSettings = GateSettings()
-    traces: TraceSettings = TraceSettings()
+    retriever: RetrieverSettings | None = Field(
+        default=None, description="what to replay; not needed to score saved results"
+    )
+    gate: GateSettings = Field(default=GateSettings(), description="the rules for pull requests")
+    traces: TraceSettings = Field(
+        default=TraceSettings(), description="where your spans keep their queries, lists and ids"
+    )
 
-    @field_validator("gate", "traces", mode="before")
+    @field_validator("gate", mode="before", json_schema_input_type=GateSettings | None)
     @classmethod
-    def _blank_section(cls, given: object) -> object:
+    def _blank_gate(cls, given: object) -> object:
         return {} if given is None else given
 
-    @field_validator("retriever", mode="before")
+    @field_validator("traces", mode="before", json_schema_input_type=TraceSettings | None)
+    @classmethod
+    def _blank_traces(cls, given: object) -> object:
+        return {} if given is None else given
+
+    @field_validator("retriever", mode="before", json_schema_input_type=RetrieverSettings | Name | None)
     @classmethod
     def _short_retriever(cls, given: object) -> object:
         return spelled_out(given)
 
-    @field_validator("metrics", mode="before")
+    @field_validator("metrics", mode="before", json_schema_input_type=list[str | int] | str | None)
     @classmethod
     def _listed_metrics(cls, given: object) -> object:
         # YAML splits [recall@1,5] at the comma, and parse_measures would join it again.
