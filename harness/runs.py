@@ -35,12 +35,18 @@ class Batch:
     notices: tuple[Notice, ...] = ()
 
 
+def detached(rows: pl.DataFrame) -> pl.DataFrame:
+    """Copy the text, since a few strings taken from a batch keep all of its strings in memory."""
+    return rows.with_columns(pl.col(pl.String) + "")
+
+
 class StartOver:
     """A reader yields this to withdraw its batches so far: it met a query that it took for complete."""
 
 
 # Batches are yielded unbuilt, so that building them can overlap with reading.
-Reader = Callable[[], Iterable[Callable[[], Batch] | StartOver]]
+Batches = Iterable[Callable[[], Batch] | StartOver]
+Reader = Callable[[], Batches]
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,7 @@
 """Results given one query at a time: JSON Lines records, dicts, and a retriever's replies."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -12,22 +11,23 @@ from harness.formats import lists, ranking
 from harness.formats.lists import BadResult
 from harness.formats.table import LINE
 from harness.phrases import brief
-from harness.runs import Batch, StartOver
+from harness.runs import Batch, Batches
 
 # Dicts are converted in batches of about this many results.
 BATCH_RESULTS = 200_000
 
 
-def batches(
-    origin: Origin, queries: pl.DataFrame, rankings: Sequence[Any], id_field: str | None
-) -> Iterator[Callable[[], Batch] | StartOver]:
+def batches(origin: Origin, queries: pl.DataFrame, rankings: Iterable[Any], id_field: str | None) -> Batches:
     """`queries` has `query_id` and line numbers, and a row for each ranking: a list, or `{id: score}`."""
-    start = size = 0
-    for end, each in enumerate(rankings, 1):
+    start, size, held = 0, 0, []
+    for each in rankings:
+        held.append(each)
         size += len(each) if type(each) in (list, dict) else 10
-        if size >= BATCH_RESULTS or end == len(rankings):
-            yield partial(batch, origin, queries[start:end], rankings[start:end], id_field)
-            start, size = end, 0
+        if size >= BATCH_RESULTS:
+            yield partial(batch, origin, queries.slice(start, len(held)), held, id_field)
+            start, size, held = start + len(held), 0, []
+    if held:
+        yield partial(batch, origin, queries.slice(start), held, id_field)
 
 
 def batch(origin: Origin, queries: pl.DataFrame, rankings: Sequence[Any], id_field: str | None) -> Batch:
@@ -52,7 +52,7 @@ def batch(origin: Origin, queries: pl.DataFrame, rankings: Sequence[Any], id_fie
         sized = [listed[entry] if entry in listed else scored[entry] for entry in range(len(rankings))]
 
     parts = []
-    flat = list(chain.from_iterable(listed.values()))
+    flat = lists.joined(listed.values())
     slots = _slots(listed)
     try:
         parts.append(slots.hstack(lists.result_columns(flat, id_field)))
@@ -75,9 +75,9 @@ def _slots(rankings: Mapping[int, Any]) -> pl.DataFrame:
 def _rank_scored(
     origin: Origin, queries: pl.DataFrame, slots: pl.DataFrame, scored: Mapping[int, Mapping[Any, Any]]
 ) -> pl.DataFrame:
-    ids = list(chain.from_iterable(scored.values()))
-    scores = lists.as_scores(ids, list(chain.from_iterable(each.values() for each in scored.values())))
+    ids = lists.joined(scored.values())
+    scores = lists.score_column(ids, lists.joined(each.values() for each in scored.values()))
     rows = queries.select("query_id", LINE)[slots["entry"]].with_columns(
-        entry=slots["entry"], id=lists.id_column(ids), score=pl.Series(scores, dtype=pl.Float64)
+        entry=slots["entry"], id=lists.id_column(ids), score=scores
     )
     return ranking.rank_rows(rows, slots["rank"], origin)[0]

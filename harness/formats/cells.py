@@ -12,6 +12,8 @@ from warnings import catch_warnings
 
 import polars as pl
 
+# What Polars raises for a value that is not of a column's type.
+REFUSED = (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError)
 _PLAIN = {str, int, bool, type(None)}
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _NUMPY_NUMBERS = re.compile(r"\[\s*(?:-?\d+(?:\s+|(?=\])))*+\]")
@@ -33,7 +35,11 @@ def is_missing(value: object) -> bool:
 
 def column_of(name: str, values: list[Any]) -> pl.Series:
     """Python values as a column. What has no column type is spelled as text, so that nothing is coerced."""
+    if (texts := as_texts(values)) is not None:
+        return texts.alias(name)
     types = set(map(type, values))
+    if types == {float}:
+        return pl.Series(name, values, pl.Float64).fill_nan(None)
     if not types <= _PLAIN:
         values = [None if is_missing(value) else _native(value) for value in values]
         types = set(map(type, values))
@@ -51,6 +57,14 @@ def column_of(name: str, values: list[Any]) -> pl.Series:
     if types == {list} and set(map(type, chain.from_iterable(filter(None, values)))) <= {str}:
         return pl.Series(name, values, pl.List(pl.String))
     return pl.Series(name, list(map(_spell, values)), pl.String)
+
+
+def as_texts(values: list[Any]) -> pl.Series | None:
+    """The values as a column, if each is text or None."""
+    if values and type(values[0]) is str:
+        with suppress(*REFUSED):
+            return pl.Series(values, dtype=pl.String)
+    return None
 
 
 def _native(value: Any) -> Any:

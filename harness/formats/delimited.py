@@ -3,9 +3,9 @@
 import csv
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import StringIO
 
 import polars as pl
@@ -17,6 +17,7 @@ from harness.formats.table import (
     LINE,
     QUERY_ID,
     QUERY_TEXT,
+    ReadWhole,
     Table,
     is_id_name,
     is_named,
@@ -108,17 +109,57 @@ def _quoted_cell(header: Header) -> bytes:
 
 
 def read_delimited(source: Source, header: Header) -> Table:
-    data = _plain_line_ends(source.read(), header)
-    data = b"".join(data.split(b"\n", header.line)[header.line :])
+    data = _below(header.line, _plain_line_ends(source.read(), header))
+    return _parse(data, header, source, is_whole=True)
+
+
+def read_blocks(source: Source, header: Header) -> Iterator[Table]:
+    above = header.line
+    for block in _whole_rows(source, above):
+        data = _below(above, _plain_line_ends(block, header))
+        yield _parse(data, header, source, is_whole=False)
+        above, header = 0, replace(header, line=header.line + data.count(b"\n"))
+
+
+def _whole_rows(source: Source, first_lines: int) -> Iterator[bytes]:
+    """Blocks that do not end inside a quoted cell. The first has at least `first_lines`."""
+    held, quotes = [], 0
+    for block in source.blocks():
+        held.append(block)
+        quotes += block.count(b'"') if b'"' in block else 0
+        first_lines -= block.count(b"\n") if first_lines >= 0 else 0
+        if quotes % 2 == 0 and first_lines < 0:
+            yield b"".join(held)
+            held = []
+    if held:
+        yield b"".join(held)
+
+
+def _below(lines: int, data: bytes) -> bytes:
+    return b"".join(data.split(b"\n", lines)[lines:])
+
+
+def _parse(data: bytes, header: Header, source: Source, *, is_whole: bool) -> Table:
+    """`data` starts below `header.line`."""
     if not data.isascii() and BOM_UTF8 in data:  # Joined files keep theirs.
         data = re.sub(rb"(?m)(%s)|^%s" % (_quoted_cell(header), BOM_UTF8), rb"\1", data)
-    names = column_names(header, source.origin)
+    names, quoted = column_names(header, source.origin), b'"' in data
     rows = None if header.separator == " " else _parse_regular(data, names, header, source)
     if rows is None:
+        if quoted and not is_whole:
+            raise ReadWhole
         rows = _parse_irregular(source.decode(data, header.line + 1), names, header, source)
-    if header.separator == "\t" and b'"' in data and _swallowed_rows(rows, data, names):
+    elif not quoted and data.isascii() and not any(map(data.__contains__, _blanks_besides(header))):
+        return replace(as_table(rows, header, source.origin), trimmed=b"'" not in data)
+    if header.separator == "\t" and quoted and _swallowed_rows(rows, data, names):
+        if not is_whole:
+            raise ReadWhole
         rows = _parse_irregular(source.decode(data), names, header, source, quotes=False)
     return as_table(rows, header, source.origin)
+
+
+def _blanks_besides(header: Header) -> bytes:
+    return b" \t\v\f".replace(header.separator.encode(), b"")
 
 
 def as_table(rows: pl.DataFrame, header: Header, origin: Origin) -> Table:
@@ -158,9 +199,11 @@ def _swallowed_rows(rows: pl.DataFrame, data: bytes, names: list[str]) -> bool:
 def _parse_regular(data: bytes, names: list[str], header: Header, source: Source) -> pl.DataFrame | None:
     """Polars is fast, but only right where quotes follow RFC 4180, and it cannot name a bad line."""
     quoted = b'"' in data
-    if quoted and not re.fullmatch(rb'(?:[^"]*+%s)*+[^"]*+' % _quoted_cell(header), data):
-        return None
+    edge = rf"\n\x{ord(header.separator):02x}"
+    cell = f'(?:"(?:[^"]|"")*"|[^"{edge}]*)'
     with suppress(pl.exceptions.PolarsError):
+        if quoted and not pl.Series([data]).cast(pl.String).str.contains(f"^{cell}(?:[{edge}]{cell})*$")[0]:
+            return None
         rows = pl.read_csv(
             data, has_header=False, separator=header.separator, schema=dict.fromkeys(names, pl.String)
         )
@@ -207,17 +250,17 @@ def _parse_irregular(
 
 def _without_filler(rows: pl.DataFrame, header: Header) -> pl.DataFrame:
     """Drop blank rows, comments, Markdown's rules, and a header that joined files repeat."""
+    # A run repeats each query's id many times.
+    stretches = trim(rows.to_series(1).rle().struct["value"])
+    is_odd = stretches.str.contains("^# |--|```") | (stretches == header.names[0])
+    if not stretches.has_nulls() and not is_odd.any():
+        return rows
     first = trim(rows.to_series(1))
     comment = first.str.starts_with("# ").fill_null(False) & (not is_named(header.names[0], QUERY_TEXT))
     if comment.any() and not is_id_name(header.names[0]):
         # A passage may start with a Markdown heading.
         filled = rows.select(pl.sum_horizontal(trim(column).is_not_null() for column in rows.drop(LINE)))
         comment &= (filled.to_series() == 1) & ~first.str.contains("\n").fill_null(False)
-    if (
-        not first.has_nulls()
-        and not (comment | (first == header.names[0]) | first.str.contains("--|```")).any()
-    ):
-        return rows
     cells = [column.str.strip_chars().fill_null("") for column in rows.drop(LINE)]
     blank = pl.all_horizontal(column.str.contains("^(:?--+:?|```)?$") for column in cells)
     again = pl.all_horizontal(column == name for column, name in zip(cells, header.names, strict=True))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -13,7 +14,7 @@ from harness.formats import delimited, frames, records, workbooks
 from harness.formats.cells import column_of
 from harness.formats.records import Records
 from harness.formats.source import Source
-from harness.formats.table import Table, is_named, numbered
+from harness.formats.table import Table, TableBlocks, is_named, numbered
 from harness.phrases import brief, some
 
 FORMATS = "TREC, CSV, TSV, xlsx, JSON, JSON Lines or Parquet"
@@ -46,6 +47,14 @@ Content = Table | Keyed | RecordBlocks | Source
 
 def load(given: object, name: str, key_names: Sequence[str]) -> Content:
     """Open a path, or take in-memory data. A header or a record has one of `key_names`."""
+    content = load_lazily(given, name, key_names)
+    if isinstance(content, Keyed) and isinstance(content.entries, records.LazyObject):
+        return Keyed(content.origin, dict(content.entries))
+    return content.whole() if isinstance(content, TableBlocks) else content
+
+
+def load_lazily(given: object, name: str, key_names: Sequence[str]) -> Content | TableBlocks:
+    """As `load`, for a reader that can take its input a part at a time."""
     if isinstance(given, Table | Keyed):
         return given
     if isinstance(given, str | os.PathLike | Source):
@@ -53,12 +62,16 @@ def load(given: object, name: str, key_names: Sequence[str]) -> Content:
     return frames.from_frame(given, name) or load_value(given, Origin(name, None), key_names)
 
 
-def _load_file(source: Source, key_names: Sequence[str]) -> Content:
+def _load_file(source: Source, key_names: Sequence[str]) -> Content | TableBlocks:
     start = source.head.lstrip()
     if not start:
         raise source.origin.error("it is empty", hint="Check the step that writes it.")
     if start.startswith(b"PAR1"):
-        return frames.read_parquet(source)
+        return TableBlocks(
+            Origin(source.origin.name, "row"),
+            partial(frames.read_parquet_blocks, source),
+            partial(frames.read_parquet, source),
+        )
     if start.startswith(WORKBOOKS):
         return workbooks.read_workbook(source, key_names)
     for magic, what in _OTHER_FORMATS.items():
@@ -67,9 +80,13 @@ def _load_file(source: Source, key_names: Sequence[str]) -> Content:
     if start.startswith((b"{", b"[")) and source.suffix not in {".csv", ".tsv"}:
         if records.is_json_lines(source):
             return RecordBlocks(source.origin, lambda: records.read_json_lines(source))
-        return load_value(records.decode_json(source.read(), source), source.origin, key_names)
+        return load_value(records.decode_lazily(source), source.origin, key_names)
     if header := delimited.find_header(source, key_names):
-        return delimited.read_delimited(source, header)
+        return TableBlocks(
+            source.origin,
+            partial(delimited.read_blocks, source, header),
+            partial(delimited.read_delimited, source, header),
+        )
     first = source.decode(start.splitlines()[0])
     if source.suffix in {".json", ".jsonl", ".ndjson"}:
         raise source.origin.error(
@@ -101,7 +118,7 @@ def load_value(value: object, origin: Origin, key_names: Sequence[str]) -> Conte
             return load_value(value[wrapper], origin, key_names)
         return Keyed(Origin(origin.name, None), value)
     elif isinstance(value[keys[0]], str) or not isinstance(value[keys[0]], Sized):
-        block = Records(origin, [1], [value])
+        block = Records(origin, [1], [dict(value)])
     else:
         return _from_columns(value, origin)
     return RecordBlocks(block.origin, lambda: [block])

@@ -11,11 +11,14 @@ import polars as pl
 from harness.errors import Origin
 from harness.formats.records import flatten
 from harness.formats.source import Source
-from harness.formats.table import Table, numbered
+from harness.formats.table import ReadWhole, Table, is_id_name, numbered
 from harness.phrases import brief
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# What pandas and Arrow put in one row group, and a multiple of what Polars does.
+PARQUET_ROWS = 1 << 20
 
 
 @contextmanager
@@ -32,6 +35,20 @@ def scan_parquet(source: Source) -> Iterator[pl.LazyFrame]:
 def read_parquet(source: Source) -> Table:
     with scan_parquet(source) as rows:
         return numbered(_unnest(rows.collect()), Origin(source.origin.name, "row"))
+
+
+def read_parquet_blocks(source: Source) -> Iterator[Table]:
+    if source.is_compressed or source.remote:  # Each block would fetch all of it again.
+        raise ReadWhole
+    with scan_parquet(source) as rows:
+        total, schema = rows.select(pl.len()).collect().item(), rows.collect_schema()
+    # pandas stores integers with gaps as floats, and only the whole column shows whether it has gaps.
+    if any(is_id_name(name) and kind.is_float() for name, kind in schema.items()):
+        raise ReadWhole
+    for start in range(0, total or 1, PARQUET_ROWS):
+        with scan_parquet(source) as rows:  # What was read of an open file stays in memory.
+            block = _unnest(rows.slice(start, PARQUET_ROWS).collect())
+        yield numbered(block, Origin(source.origin.name, "row"), start + 1)
 
 
 def from_frame(frame: object, name: str) -> Table | None:

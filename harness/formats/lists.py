@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Iterator, Mapping, MappingView, Sequence, Set
 from contextlib import suppress
 from decimal import Decimal
+from functools import reduce
 from itertools import islice
 from math import isfinite, isnan
 from numbers import Integral, Real
+from operator import iadd
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
 import polars as pl
 
-from harness.formats.cells import is_missing
+from harness.formats.cells import REFUSED, as_texts, is_missing
 from harness.formats.table import CHUNK_ID, DOC_ID, trim
 from harness.phrases import brief, some
 from harness.quotes import text_id
@@ -56,6 +58,11 @@ def as_list(ranking: Any) -> list[Any]:
     raise BadResult(f"the results are {brief(ranking)}, not a list")
 
 
+def joined(parts: Iterable[Iterable[Any]]) -> list[Any]:
+    """Twice as quick as `chain`."""
+    return reduce(iadd, parts, [])
+
+
 def as_id(value: object) -> str:
     if isinstance(value, str):
         if text := str.strip(value).encode(errors="backslashreplace").decode():
@@ -73,12 +80,15 @@ def _is_blank(value: object) -> bool:
 
 def id_column(values: list[Any], *, optional: bool = False) -> pl.Series:
     """`as_id` for many values: at once where they are all alike, else one by one."""
-    types = set(map(type, values)) - ({type(None)} if optional else set())
-    if types <= {str} or types == {int}:
-        ids = pl.Series(values, dtype=pl.Int64 if types == {int} else pl.String, strict=False)
-        ids = ids.cast(pl.String) if types == {int} else trim(ids)
-        if not ids.has_nulls() or (optional and ids.null_count() == values.count(None)):
-            return ids
+    ids = as_texts(values)
+    if ids is not None:
+        ids = trim(ids)
+    elif (types := set(map(type, values)) - {type(None)}) <= {str}:
+        ids = trim(pl.Series(values, dtype=pl.String, strict=False))
+    elif types == {int}:
+        ids = pl.Series(values, dtype=pl.Int64, strict=False).cast(pl.String)
+    if ids is not None and (not ids.has_nulls() or (optional and ids.null_count() == values.count(None))):
+        return ids
     texts: list[str | None] = []
     try:
         for value in values:
@@ -90,6 +100,8 @@ def id_column(values: list[Any], *, optional: bool = False) -> pl.Series:
 
 def result_columns(results: list[Any], id_field: str | None) -> pl.DataFrame:
     """`id`, and the `DETAILS` that are known, for the results of any number of queries."""
+    if (texts := as_texts(results)) is not None and not (ids := trim(texts)).has_nulls():
+        return ids.to_frame("id")
     _, values = _pick(results, id_field)
     columns = {"id": id_column(values.pop("id"))}
     if "doc_id" in values:
@@ -146,6 +158,15 @@ def as_scores(ids: list[Any], scores: list[Any]) -> list[float]:
     return list(map(float, scores))
 
 
+def score_column(ids: list[Any], scores: list[Any]) -> pl.Series:
+    """`as_scores` as a column: at once where Polars takes them all for numbers."""
+    if scores and type(scores[0]) is float:
+        with suppress(*REFUSED):
+            if not (column := pl.Series(scores, dtype=pl.Float64)).has_nulls():
+                return column
+    return pl.Series(as_scores(ids, scores), dtype=pl.Float64)
+
+
 def _pick(results: list[Any], id_field: str | None) -> tuple[list[Mapping[str, Any]], dict[str, list[Any]]]:
     """Each result's fields (none for bare ids), and the unchecked `id` and the `DETAILS` of all."""
     types = set(map(type, results))
@@ -167,10 +188,11 @@ def _pick(results: list[Any], id_field: str | None) -> tuple[list[Mapping[str, A
         ids = [result if type(result) in (str, int) else follow(result, id_field) for result in results]
     else:
         ids = first_of(_OWN_ID)
-    if id_field == NO_ID_NEEDED and type(None) in map(type, ids):
+    is_blank = not _all_given(ids)
+    if id_field == NO_ID_NEEDED and is_blank:
         texts = map(_as_text, first_of(_TEXT))
         ids = [text_id(text) if own is None and text else own for own, text in zip(ids, texts, strict=True)]
-    if type(None) in map(type, ids):
+    if is_blank and not _all_given(ids):
         index = list(map(type, ids)).index(type(None))
         paths = some(other_fields([results[index]]), 8)
         hint = f"Name the field that holds the id with --id-field. It has {paths}." if paths else SHAPE
@@ -195,6 +217,10 @@ def _pick(results: list[Any], id_field: str | None) -> tuple[list[Mapping[str, A
     if sizes.count(None) < len(sizes):
         values["chars"] = sizes
     return fields, values
+
+
+def _all_given(values: list[Any]) -> bool:
+    return type(None) not in set(map(type, values))
 
 
 def as_fields(result: Any) -> Mapping[str, Any]:

@@ -13,7 +13,7 @@ import polars as pl
 from harness.errors import Notice, Origin
 from harness.formats.table import LINE
 from harness.phrases import brief
-from harness.runs import Batch, StartOver
+from harness.runs import Batch, Batches, StartOver
 
 # Interleaved rows are dealt into this many parts by query, each small enough to sort quickly.
 PARTS = 32
@@ -22,9 +22,7 @@ QUERY_COLUMNS = ("query_id", "query", "top_k", "latency_ms")
 _SAME_QUERY = pl.col("entry") == pl.col("entry").shift()
 
 
-def ranked_batches(
-    blocks: Callable[[], Iterable[pl.DataFrame]], origin: Origin
-) -> Iterator[Callable[[], Batch] | StartOver]:
+def ranked_batches(blocks: Callable[[], Iterable[pl.DataFrame]], origin: Origin) -> Batches:
     """Stream while each query's rows lie together; if they turn out not to, read again and regroup."""
     seen: list[pl.Series] = []
     for rows in _whole_queries(_read_ahead(blocks())):

@@ -18,6 +18,7 @@ from harness.formats.table import LINE, Table
 from harness.phrases import brief
 
 _UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
+_decode = msgspec.json.Decoder().decode
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,10 @@ class Records:
                 )
 
     def keys(self) -> list[str]:
-        return [key for key in dict.fromkeys(chain.from_iterable(self.items)) if isinstance(key, str)]
+        first = self.items[0] if self.items else {}
+        # A set is quicker to fill, and mostly shows that the first record has every key.
+        keys = first if len(set().union(*self.items)) == len(first) else chain.from_iterable(self.items)
+        return [key for key in dict.fromkeys(keys) if isinstance(key, str)]
 
     def values(self, key: str | None) -> list[Any]:
         return [None] * len(self.items) if key is None else [item.get(key) for item in self.items]
@@ -89,7 +93,7 @@ def read_json_lines(source: Source) -> Iterator[Records]:
         numbers: Sequence[int] = range(first, first + len(lines))
         first += len(lines)
         try:
-            items = list(map(msgspec.json.decode, lines))
+            items = list(map(_decode, lines))
         except _UNREADABLE:  # a blank line, NaN, or a fault to place
             filled = {number: line for number, line in zip(numbers, lines, strict=True) if line.strip()}
             numbers, items = (
@@ -100,13 +104,46 @@ def read_json_lines(source: Source) -> Iterator[Records]:
             yield Records(source.origin, numbers, items)
 
 
+@dataclass(frozen=True)
+class LazyObject(Mapping[str, Any]):
+    """A JSON object whose values are decoded when asked for, as Python's take eight times the space."""
+
+    source: Source
+    members: dict[str, msgspec.Raw]
+
+    def __getitem__(self, key: str) -> Any:
+        return decode_json(bytes(self.members[key]), self.source)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.members)
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+
+def decode_lazily(source: Source) -> Any:
+    data = source.read()
+    if not data.isascii():
+        source.decode(data)  # A bad byte can only be placed now.
+    with suppress(*_UNREADABLE):
+        members = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+        if _has_every_key(members, data):
+            return LazyObject(source, members)
+    return decode_json(data, source)
+
+
 def decode_json(data: bytes, source: Source, first_line: int = 1) -> Any:
     with suppress(*_UNREADABLE):
-        value = msgspec.json.decode(data)
-        # Of two equal keys only one survives, and so does only one of their colons.
-        if msgspec.json.encode(value).count(b":") == data.count(b":"):
+        if _has_every_key(value := _decode(data), data):
             return value
     return _decode_carefully(data, source, first_line)
+
+
+def _has_every_key(value: object, data: bytes) -> bool:
+    """Of two equal keys only one survives, and so does only one of their colons."""
+    colons = data.count(b":")
+    own = len(value) if isinstance(value, dict) else 0
+    return colons == own or colons == msgspec.json.encode(value).count(b":")
 
 
 def _decode_carefully(data: bytes, source: Source, first_line: int) -> Any:

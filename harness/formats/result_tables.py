@@ -1,6 +1,7 @@
 """Results in a table: a row for each result, or for each query with a list in one cell."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -11,11 +12,21 @@ from harness.errors import Notice
 from harness.formats import answers
 from harness.formats.lists import NO_ID_NEEDED, other_fields
 from harness.formats.ranking import ranked_batches
-from harness.formats.table import CHUNK_ID, DOC_ID, LINE, QUERY_ID, QUERY_TEXT, Table, is_named
+from harness.formats.table import (
+    CHUNK_ID,
+    DOC_ID,
+    LINE,
+    QUERY_ID,
+    QUERY_TEXT,
+    ReadWhole,
+    Table,
+    TableBlocks,
+    is_named,
+)
 from harness.phrases import brief, some
 from harness.quotes import text_id
 from harness.redaction import redact
-from harness.runs import Reader, Run
+from harness.runs import Batch, Batches, Run, StartOver, detached
 
 RESULTS = (
     "results",
@@ -35,33 +46,103 @@ NAME_THE_QUERY = "Name each result's query in query_id, or give its text in quer
 
 
 def from_table(table: Table, id_field: str | None) -> Run:
-    """A row is one result, or a query with a list in one cell."""
-    origin, errors = table.origin, read_errors(table)
-    listed, single = table.find(RESULTS), table.find(DOC_ID)
-    cells = table.lists(name, plural=not single) if (name := single or listed) else None
-    if cells is not None:
-        queries = asked_queries(table, lone_id=True).with_columns(error=errors)
-        rankings = unless_failed([[] if each is None else each for each in cells], errors)
-        reader = partial(answers.batches, origin, queries, rankings, id_field)
-        return Run(origin.name, (reader,), other_fields=partial(fields_of_lists, rankings))
+    return from_blocks(TableBlocks(table.origin, lambda: iter([table]), lambda: table), id_field)
 
+
+def from_blocks(blocks: TableBlocks, id_field: str | None) -> Run:
+    def read() -> Batches:
+        try:
+            yield from _batches(blocks.read, id_field)
+        except ReadWhole:
+            yield StartOver()
+            whole = blocks.whole()
+            yield from _batches(lambda: iter([whole]), id_field)
+
+    def sample() -> dict[str, list[str]]:
+        try:
+            return _other_fields(next(blocks.read()))
+        except ReadWhole:
+            return _other_fields(blocks.whole())
+
+    return Run(blocks.origin.name, (read,), other_fields=sample)
+
+
+def _batches(read: Callable[[], Iterator[Table]], id_field: str | None) -> Batches:
+    """A row is one result, or a query with a list in one cell. The first block tells which."""
+    tables = _alike(read(), id_field)
+    first = next(tables)
+    if (cells := _lists(first)) is not None:
+        yield from _of_lists(first, cells, id_field)
+        for table in tables:
+            if not table.rows[_list_column(table)].dtype.is_nested():  # Text is split by the whole column.
+                raise ReadWhole
+            yield from _of_lists(table, _lists(table) or [], id_field)
+        return
+    begun, unanswered = [chain([first], tables)], list[pl.DataFrame]()
+
+    def blocks() -> Iterator[pl.DataFrame]:
+        unanswered.clear()
+        for number, table in enumerate(begun.pop() if begun else _alike(read(), id_field)):
+            if number and _lists(table) is not None:
+                raise ReadWhole
+            rows, without_results = _of_rows(table, id_field)
+            unanswered.append(without_results)
+            yield from rows.iter_slices(BLOCK_ROWS)
+
+    notices = () if first.find(RANK) or first.find(SCORE) else _unranked(first)
+    for build in ranked_batches(blocks, first.origin):
+        yield build if isinstance(build, StartOver) else partial(_with_notices, build, notices)
+    queries = pl.concat(unanswered)
+    yield from answers.batches(first.origin, queries, [[]] * queries.height, None)
+
+
+def _with_notices(build: Callable[[], Batch], notices: tuple[Notice, ...]) -> Batch:
+    batch = build()
+    return replace(batch, notices=batch.notices + notices)
+
+
+def _alike(tables: Iterator[Table], id_field: str | None) -> Iterator[Table]:
+    """Each block with the first one's columns, less a database's key."""
+    first = next(tables)
+    names = first.rows.columns
+    kept = [name for name in names if id_field or not _numbers_the_rows(first, name)]
+    for table in chain([first], tables):
+        if set(table.rows.columns) - set(names):
+            raise ReadWhole
+        columns = (name if name in table.rows else pl.lit(None, pl.String).alias(name) for name in kept)
+        yield replace(table, rows=table.rows.select(columns))
+
+
+def _list_column(table: Table) -> str:
+    return table.find(DOC_ID) or table.find(RESULTS) or ""
+
+
+def _lists(table: Table) -> list[Any] | None:
+    name = _list_column(table)
+    return table.lists(name, plural=not table.find(DOC_ID)) if name else None
+
+
+def _of_lists(table: Table, cells: list[Any], id_field: str | None) -> Batches:
+    errors = read_errors(table)
+    queries = asked_queries(table, lone_id=True).with_columns(error=errors)
+    rankings = unless_failed([[] if each is None else each for each in cells], errors)
+    return answers.batches(table.origin, queries, rankings, id_field)
+
+
+def _of_rows(table: Table, id_field: str | None) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The results, and the queries that have none."""
+    errors = read_errors(table)
     queries, results = asked_queries(table, lone_id=False), _result_columns(table, id_field)
-    order = {"rank", "score"}.intersection(results.columns)
-    rows, readers = queries.hstack(results), list[Reader]()
-    if (unanswered := rows["id"].is_null() | errors.is_not_null()).any():
-        for column in order:
-            table.refuse(
-                rows["id"].is_null() & errors.is_null() & rows[column].is_not_null(),
-                lambda _: "this result has no id",
-                "Give its id. A query that returned nothing is one row with only the query.",
-            )
-        queries = queries.with_columns(error=errors).filter(unanswered)
-        readers.append(partial(answers.batches, origin, queries, [[]] * queries.height, None))
-        rows = rows.filter(~unanswered)
-    readers.append(partial(ranked_batches, partial(rows.iter_slices, BLOCK_ROWS), origin))
-    return Run(
-        origin.name, tuple(readers), None, () if order else _unranked(table), partial(_other_fields, table)
-    )
+    rows, queries = queries.hstack(results), queries.with_columns(error=errors)
+    if not (unanswered := rows["id"].is_null() | errors.is_not_null()).any():
+        return rows, queries.clear()
+    for column in {"rank", "score"}.intersection(results.columns):
+        table.refuse(
+            rows["id"].is_null() & errors.is_null() & rows[column].is_not_null(),
+            lambda _: "this result has no id",
+            "Give its id. A query that returned nothing is one row with only the query.",
+        )
+    return rows.filter(~unanswered), detached(queries.filter(unanswered))
 
 
 def read_errors(table: Table) -> pl.Series:
@@ -107,8 +188,6 @@ def asked_queries(table: Table, *, lone_id: bool) -> pl.DataFrame:
 def _result_columns(table: Table, id_field: str | None) -> pl.DataFrame:
     parent = table.find(DOC_ID)
     own = table.find([id_field]) if id_field else table.find(CHUNK_ID) or parent
-    if own and parent and not id_field and _numbers_the_rows(table, own):
-        own = parent
     text = table.find(["text", "page_content", "content"])
     if own is None and id_field == NO_ID_NEEDED:
         own = text
@@ -157,6 +236,8 @@ def _numbers_the_rows(table: Table, column: str) -> bool:
     """A database's key, called `id`, which would match numeric labels by chance."""
     if table.rows.height < 2 or column != table.columns[0] or not is_named(column, ["id"]):
         return False
+    if not table.find(DOC_ID) or _lists(table) is not None:
+        return False
     return (table.text(column).cast(pl.Int64, strict=False).diff()[1:] == 1).fill_null(False).all()
 
 
@@ -189,6 +270,8 @@ def fields_of_lists(rankings: Iterable[object]) -> dict[str, list[str]]:
 
 
 def _other_fields(table: Table) -> dict[str, list[str]]:
+    if (cells := _lists(table)) is not None:
+        return fields_of_lists(cells)
     sample = table.rows.drop(LINE).head(2000)
     return {
         column.name: column.drop_nulls().cast(pl.String).to_list()

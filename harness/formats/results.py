@@ -1,6 +1,6 @@
 """Reads results of any format as a `Run`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -18,21 +18,20 @@ from harness.formats.result_tables import (
     RESULTS,
     asked_queries,
     fields_of_lists,
+    from_blocks,
     from_table,
     read_errors,
     unless_failed,
 )
 from harness.formats.source import Source
-from harness.formats.table import CHUNK_ID, DOC_ID, LINE, QUERY_ID, QUERY_TEXT, Table, is_named
+from harness.formats.table import CHUNK_ID, DOC_ID, LINE, QUERY_ID, QUERY_TEXT, Table, TableBlocks, is_named
 from harness.phrases import brief, some
-from harness.runs import Batch, Reader, Run, StartOver
+from harness.runs import Batches, Reader, Run
 
 # The newest version of saved runs; see docs/suites.md.
 SCHEMA = 1
 DEEPER = "deeper_results"
 BASELINE_KIND = "retrieval-harness baseline"
-
-Batches = Iterator[Callable[[], Batch] | StartOver]
 
 
 def read_run(sources: Sequence[object], id_field: str | None = None) -> Run:
@@ -53,7 +52,7 @@ def _join(runs: list[Run]) -> Run:
 
 
 def _read_one(given: object, id_field: str | None) -> Run:
-    content = detect.load(given, "results", (*QUERY_ID, *QUERY_TEXT))
+    content = detect.load_lazily(given, "results", (*QUERY_ID, *QUERY_TEXT))
     name = content.origin.name
     if isinstance(content, Source):
         if id_field:
@@ -64,6 +63,8 @@ def _read_one(given: object, id_field: str | None) -> Run:
     if isinstance(content, Keyed):
         reader = partial(_from_mapping, content, id_field)
         return Run(name, (reader,), other_fields=partial(fields_of_lists, content.entries.values()))
+    if isinstance(content, TableBlocks):
+        return from_blocks(content, id_field)
     return from_table(content, id_field) if isinstance(content, Table) else from_records(content, id_field)
 
 
@@ -84,7 +85,12 @@ def from_records(content: RecordBlocks, id_field: str | None) -> Run:
         not any(is_named(key, ["error"]) for key in keys)
         or any(is_named(key, (*DOC_ID, *CHUNK_ID)) for key in keys)
     ):
-        return from_table(records.join_tables(content.read()), id_field)
+        blocks = TableBlocks(
+            content.origin,
+            lambda: (block.table() for block in content.read()),
+            lambda: records.join_tables(content.read()),
+        )
+        return from_blocks(blocks, id_field)
 
     def reader(names: Sequence[str]) -> Reader:
         return lambda: chain.from_iterable(_from_lists(block, names, id_field) for block in content.read())
@@ -118,7 +124,7 @@ def _from_mapping(content: Keyed, id_field: str | None) -> Batches:
     except BadResult as bad:
         raise content.origin.error(f"the query {bad.message}", hint="Key the results by query id.") from None
     queries = ids.to_frame("query_id").with_row_index(LINE)
-    return answers.batches(content.origin, queries, list(content.entries.values()), id_field)
+    return answers.batches(content.origin, queries, content.entries.values(), id_field)
 
 
 def _from_lists(block: Records, names: Sequence[str], id_field: str | None) -> Batches:

@@ -1,7 +1,7 @@
 """Rows with named columns: finding a column by any usual name, and reading its cells."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -179,7 +179,7 @@ class Table:
         cells = self.rows[column]
         if isinstance(cells.dtype, pl.List | pl.Array):
             return cells.to_list()
-        if not plural and (cells.dtype != pl.String or not cells.str.contains(r"^(\[|array\()").any()):
+        if not plural and (cells.dtype != pl.String or not _any_starts_with(cells, "[", "array(")):
             return None
         cells = self.ids(column)
         bracketed = cells.str.contains(r"(?s)^(\[.*\]|\{.*\}|\(.*\))$" if plural else r"(?s)^\[.*\]$")
@@ -217,6 +217,23 @@ class Table:
                 lambda row: f"{brief(row[column])} could be one value or several, beside {separator!r} lists",
                 'Split every cell by one mark, or write this one as JSON, like ["a", "b"].',
             )
+
+
+class ReadWhole(Exception):
+    """A block of a table cannot be understood without the others."""
+
+
+@dataclass(frozen=True)
+class TableBlocks:
+    """A table that may be too large to hold. `read` gives at least one block, and may raise `ReadWhole`."""
+
+    origin: Origin
+    read: Callable[[], Iterator[Table]]
+    whole: Callable[[], Table]
+
+
+def _any_starts_with(cells: pl.Series, *starts: str) -> bool:
+    return any(cells.str.starts_with(start).any() for start in starts)
 
 
 def trim(cells: pl.Series) -> pl.Series:

@@ -1,0 +1,121 @@
+"""A large file is read in blocks. Wherever they end, the scores and the errors are those of the whole."""
+
+import io
+import json
+from decimal import Decimal
+from pathlib import PurePosixPath
+
+import polars as pl
+import pytest
+
+import harness
+from harness.formats import answers, frames, source
+
+LABELS = {"q1": ["b"], "q2": ["c"], "q3": ["a"]}
+ROWS = [("q1", "a", 3), ("q1", "b", 2), ("q2", "a", 3), ("q2", "b", 2), ("q2", "c", 1), ("q3", "a", 1)]
+MRR = [1 / 2, 1 / 3, 1]
+
+
+@pytest.fixture(params=[1, 30, 10_000], autouse=True)
+def block_size(request, monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_BYTES", request.param)
+    monkeypatch.setattr(frames, "PARQUET_ROWS", max(2, request.param // 10))
+    monkeypatch.setattr(answers, "BATCH_RESULTS", request.param)
+    # The head, which tells the format, must not shrink with them.
+    monkeypatch.setattr(source.Source, "head", property(source.Source.read))
+
+
+def lines(template, rows=ROWS):
+    return "".join(template.format(*row, n=number) + "\n" for number, row in enumerate(rows, 1))
+
+
+def parquet(rows):
+    rows.write_parquet(file := io.BytesIO())
+    return file.getvalue()
+
+
+def scored(tmp_path, name, content, labels=LABELS):
+    (path := tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return harness.evaluate(path, labels, metrics="mrr")
+
+
+FRAME = pl.DataFrame(ROWS, ["query_id", "doc_id", "score"], orient="row")
+FILES = {
+    "plain.csv": "query_id,doc_id,score\n" + lines("{},{},{}"),
+    "titled.csv": "My run\r\n\r\nquery_id;doc_id;score\r\n" + lines("{}; {} ;{},5\r"),
+    "text.csv": "query_id,doc_id,score,text\n" + lines('{},{},{},"one\nq9,x,9,""two""\n"'),
+    "stray-quote.csv": "query_id,doc_id,score,text\n"
+    + lines('{},{},{},5" disk', ROWS[:1])
+    + lines('{},{},{},"one\nq9,x,9,two"', ROWS[1:]),
+    "unquoted.tsv": "query_id\tdoc_id\tscore\ttext\n" + lines('{}\t{}\t{}\t"open', ROWS),
+    "keyed.csv": "id,query_id,doc_id,score\n" + lines("{n},{},{},{}"),
+    "interleaved.csv": "query_id,doc_id,score\n" + lines("{},{},{}", ROWS[::2] + ROWS[1::2]),
+    "lists.csv": "query_id,doc_ids\nq3,a\nq1,a;b\nq2,a;b;c\n",
+    "late-lists.csv": 'query_id,doc_id\nq3,a\nq1,"[""a"", ""b""]"\nq2,"[""a"", ""b"", ""c""]"\n',
+    "rows.parquet": parquet(FRAME),
+    "lists.parquet": parquet(FRAME.group_by("query_id").agg(results="doc_id")),
+    "rows.jsonl": FRAME.write_ndjson(),
+    "late-key.jsonl": FRAME[:5].write_ndjson() + FRAME[5:].with_columns(note=1).write_ndjson(),
+    "mapping.json": '{"q1": {"b": 2, "a": 3.5}, "q2": ["a", "b", "c"], "q3": [{"id": "a"}]}',
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_the_scores_are_the_same(tmp_path, name):
+    scores = scored(tmp_path, name, FILES[name])
+    assert scores.per_query["mrr"].tolist() == pytest.approx(MRR)
+
+
+def test_queries_with_no_results_are_found_in_any_block(tmp_path):
+    content = "query_id,doc_id,score,error\nq1,,,\n" + lines("{},{},{},", ROWS[2:5]) + "q3,,,timeout\n"
+    assert scored(tmp_path, "run.csv", content).per_query["status"].tolist() == ["empty", "ok", "error"]
+
+
+def test_integer_ids_with_a_gap_in_one_block(tmp_path):
+    rows = pl.DataFrame({"query_id": ["q1", "q1", "q2", "q3"], "doc_id": [7.0, 8.0, 9.0, None]})
+    scores = scored(tmp_path, "run.parquet", parquet(rows), {"q1": [8], "q2": [9], "q3": [1]})
+    assert scores.per_query["mrr"].tolist() == [0.5, 1, 0]
+
+
+FAULTS = {
+    "score.csv": (FILES["plain.csv"] + "q3,b,high\n", "score.csv:8: score is 'high'"),
+    "ragged.csv": (FILES["titled.csv"] + "q3;b;1;2\r\n", "ragged.csv:10: '2' stands beyond"),
+    "text.csv": (FILES["text.csv"] + "q3,b,high,\n", "text.csv:20: score is 'high'"),
+    "open.csv": (FILES["plain.csv"] + 'q3,"b,1\n', "open.csv:8: cannot read"),
+    "bytes.csv": (FILES["plain.csv"].encode() + b'q3,"\xe9",1\n', "bytes.csv:8: byte 0xe9"),
+    "rows.parquet": (parquet(FRAME.vstack(FRAME[5:].with_columns(score=None))), "row 7: the score of 'a'"),
+    "rows.jsonl": (FILES["rows.jsonl"] + '{"query_id": "q3", "doc_id": "b"}\n', "jsonl:7: the score of 'b'"),
+    "inner.json": ('{"q1": {"a": 1}, "q2": {"a": 1, "a": 2}}', "the key 'a' twice"),
+    "outer.json": ('{"q1": {"a": 1}, "q1": {"b": 1}}', "the key 'q1' twice"),
+    "bytes.json": (b'{"q1": {"a": 1},\n"q2": {"\xe9": 1}}', "bytes.json:2: byte 0xe9"),
+}
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_keeps_its_place(tmp_path, name):
+    content, message = FAULTS[name]
+    with pytest.raises(harness.InputError, match=message):
+        scored(tmp_path, name, content)
+
+
+def test_half_a_character_in_a_json_mapping_is_read(tmp_path):
+    content = json.dumps({"q1": [{"id": "b", "text": "cut \ud83d"}]})
+    assert scored(tmp_path, "run.json", content, {"q1": ["b"]})["mrr"] == 1
+
+
+def test_values_after_the_first_may_be_of_another_type():
+    results = {"q1": {"a": 1.5, 7: Decimal(3), PurePosixPath("x/y"): 2}, "q2": ["a", 7, {"id": "c"}]}
+    scores = harness.evaluate(results, {"q1": ["x/y"], "q2": ["c"]}, metrics="mrr")
+    assert scores.per_query["got"].map(list).tolist() == [["7", "x/y", "a"], ["a", "7", "c"]]
+
+
+@pytest.mark.parametrize("odd", [None, 1.5, True, b"b", Decimal(1), " "])
+def test_what_is_no_id_is_refused_after_text_too(odd):
+    with pytest.raises(harness.InputError, match=r"no id"):
+        harness.evaluate({"q1": ["a", odd]}, LABELS, metrics="mrr")
+
+
+@pytest.mark.parametrize("odd", [None, "2", [2.0]])
+def test_what_is_no_score_is_refused_after_a_float_too(odd):
+    with pytest.raises(harness.InputError, match="not a number"):
+        harness.evaluate({"q1": {"a": 1.0, "b": odd}}, LABELS, metrics="mrr")
