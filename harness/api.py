@@ -18,6 +18,7 @@ from harness.traces.values import as_text
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
+    from distributed import Client
 
     from harness.jobs.replaying import Candidate
     from harness.suite.suite import Suite
@@ -28,6 +29,8 @@ Data: TypeAlias = (
 )
 # Traces as `read_traces` selects them, opentelemetry-sdk spans, or several paths.
 Spans: TypeAlias = Traces | Iterable[Any]
+# A Dask scheduler's address or a client, to read trace files on its workers.
+Scheduler: TypeAlias = "str | Client | None"
 _K_SOURCE = "the k argument"
 
 
@@ -44,6 +47,7 @@ def evaluate(
     corpus_size: int | None = None,
     id_field: str | None = None,
     weight: Literal["query", "traffic"] = "query",
+    scheduler: Scheduler = None,
 ) -> Evaluation:
     """Score results or traces against labels or a suite, and leave both unchanged.
 
@@ -53,7 +57,7 @@ def evaluate(
     metrics are precision, recall, mrr and ndcg at k. Bad input raises `InputError`.
     """
     options = Options(k, _listed(metrics), min_grade, no_relevant, corpus_size, _K_SOURCE, weight)
-    opened = open_results(results, id_field)
+    opened = open_results(results, id_field, scheduler)
     if opened.take_annotations(suite if labels is None else labels):
         return Evaluation(score_annotations(opened, options))
     if (suite is None) == (labels is None):
@@ -76,11 +80,12 @@ def read_traces(
     suite: PathLike | None = None,
     annotation: str | None = None,
     relevance_field: str | None = None,
+    scheduler: Scheduler = None,
 ) -> Traces:
     """Select and group production requests, to look at or to pass wherever results go.
 
-    Each export is a file, a folder, a pattern, a pandas or Polars frame, or opentelemetry-sdk spans.
-    `suite` is for one that maps your own attributes.
+    Each export is a file, a folder, a pattern, a URL, a pandas or Polars frame, or opentelemetry-sdk spans.
+    `suite` is for one that maps your own attributes. With `scheduler`, files are read on a Dask cluster.
     """
     conditions = (
         [
@@ -93,7 +98,12 @@ def read_traces(
     )
     selection = Selection.of(since, until, _listed(service), conditions)
     reading = Reading(
-        id_field, selection, tuple(_listed(by)), annotation=annotation, relevance_field=relevance_field
+        id_field,
+        selection,
+        tuple(_listed(by)),
+        annotation=annotation,
+        relevance_field=relevance_field,
+        scheduler=scheduler,
     )
     opened = read_suite(suite)
     kept = [list(each) if isinstance(each, Iterator) else each for each in exports]
@@ -156,6 +166,7 @@ def compare(
     no_relevant: Literal["skip", "zero"] = "skip",
     corpus_size: int | None = None,
     id_field: str | None = None,
+    scheduler: Scheduler = None,
 ) -> Comparisons:
     """Compare each run with the first. `runs` is a list, or a dict by name; `k` may list one for each."""
     from harness.jobs.comparing import compare_runs
@@ -175,7 +186,7 @@ def compare(
     )
     ks = list(k) if isinstance(k, Sequence) else [] if k is None else [k]
     options = Options(ks[0] if ks else None, _listed(metrics), min_grade, no_relevant, corpus_size, _K_SOURCE)
-    opened = [(name, open_results(run, id_field)) for name, run in named]
+    opened = [(name, open_results(run, id_field, scheduler)) for name, run in named]
     return Comparisons(compare_runs(opened, for_labels(labels, queries, options), None, ks, fall))
 
 
@@ -186,13 +197,14 @@ def accept(
     reason: str,
     results: "Data | Spans | None" = None,
     id_field: str | None = None,
+    scheduler: Scheduler = None,
 ) -> Evaluation:
     """Make a retriever's rankings, or these results, the suite's baseline. Returns their scores."""
     from harness.jobs import gating
     from harness.suite.suite import Suite
 
     return Evaluation(
-        gating.accept(Suite.read(suite), _candidate(results, retriever, id_field), reason).scores
+        gating.accept(Suite.read(suite), _candidate(results, retriever, id_field, scheduler), reason).scores
     )
 
 
@@ -203,28 +215,31 @@ def gate(
     results: "Data | Spans | None" = None,
     base_ref: str | None = None,
     id_field: str | None = None,
+    scheduler: Scheduler = None,
 ) -> GateResult:
     """Check a retriever, or these results, against the baseline. Bad input is the verdict `invalid`."""
     from harness.jobs import gating
 
-    return GateResult(gating.gate(suite, _candidate(results, retriever, id_field), base_ref))
+    return GateResult(gating.gate(suite, _candidate(results, retriever, id_field, scheduler), base_ref))
 
 
-def _given(results: object, id_field: str | None) -> tuple[Sequence[object], Reading]:
+def _given(results: object, id_field: str | None, scheduler: Scheduler) -> tuple[Sequence[object], Reading]:
     if not isinstance(results, Traces):
-        return [results], Reading(id_field)
+        return [results], Reading(id_field, scheduler=scheduler)
     given, reading = results.given
-    return given, replace(reading, id_field=id_field or reading.id_field)
+    return given, replace(
+        reading, id_field=id_field or reading.id_field, scheduler=scheduler or reading.scheduler
+    )
 
 
-def open_results(results: object, id_field: str | None) -> Results:
-    return Results(*_given(results, id_field))
+def open_results(results: object, id_field: str | None, scheduler: Scheduler = None) -> Results:
+    return Results(*_given(results, id_field, scheduler))
 
 
-def _candidate(results: object, retriever: object, id_field: str | None) -> "Candidate":
+def _candidate(results: object, retriever: object, id_field: str | None, scheduler: Scheduler) -> "Candidate":
     from harness.jobs.replaying import Candidate
 
-    given, reading = _given(results, id_field)
+    given, reading = _given(results, id_field, scheduler)
     return Candidate([] if results is None else given, retriever, reading)
 
 

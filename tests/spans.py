@@ -1,5 +1,6 @@
 """Builds OTLP exports for tests. Times are milliseconds from the start of 2027."""
 
+import json
 from itertools import count
 
 START = 1_798_761_600_000
@@ -79,3 +80,8 @@ def batch(spans, service="shop", **resource):
 def export(*trees, day=0, **resource):
     """A line for each trace, a second apart."""
     return [batch(flatten(tree, day * DAY + 1000 * n), **resource) for n, tree in enumerate(trees)]
+
+
+def rounded(report):
+    """Polars adds in several threads, so a mean's last digit may differ between any two runs."""
+    return json.loads(json.dumps(report), parse_float=lambda text: round(float(text), 12))

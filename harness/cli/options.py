@@ -57,6 +57,7 @@ class _MetricOption(Option):
 suite = argument("suite", type=PATH)
 k = option("--k", "-k", type=int, metavar="N", help="Chunks that the pipeline puts in its prompt.")
 id_field = option("--id-field", metavar="PATH", help="Where a result's id is, such as metadata.chunk_id.")
+scheduler = option("--scheduler", metavar="ADDRESS", help="Read traces on this Dask cluster.")
 retriever = option(
     "--retriever",
     metavar="MODULE:NAME",
@@ -171,12 +172,20 @@ def reading(*more: Decorator) -> Decorator:
         until: str | None,
         service: Sequence[str],
         where: Sequence[str],
+        scheduler: str | None,
         by: Sequence[str] = (),
         annotation: str | None = None,
         relevance_field: str | None = None,
     ) -> Reading:
         selection, groups = Selection.of(since, until, service, where), tuple(dict.fromkeys(by))
-        return Reading(id_field, selection, groups, annotation=annotation, relevance_field=relevance_field)
+        return Reading(
+            id_field,
+            selection,
+            groups,
+            annotation=annotation,
+            relevance_field=relevance_field,
+            scheduler=scheduler or None,
+        )
 
     return _bundle(
         "reading",
@@ -191,6 +200,7 @@ def reading(*more: Decorator) -> Decorator:
             metavar="NAME=VALUE",
             help="Traces with this attribute, or with != without it. Repeatable.",
         ),
+        scheduler,
         *more,
     )
 

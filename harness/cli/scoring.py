@@ -100,8 +100,8 @@ def score(
     """Score saved results or trace exports.
 
     RESULTS is a TREC run, CSV, TSV, JSON, JSON Lines, Parquet or a trace export, or - for standard input.
-    Several files, a pattern or a folder of exports are parts of one run. Traces that come with relevance
-    annotations need no labels.
+    Several files, a pattern or a folder of exports are parts of one run, also at an s3:// or gs:// URL.
+    Traces that come with relevance annotations need no labels.
     """
     against.check(results, needs_labels=False)
     opened = Results(results, reading)

@@ -39,7 +39,8 @@ def traces(
 ) -> None:
     """Say what trace exports hold, and what cannot be scored. It needs no labels.
 
-    EXPORT is a file, a folder or a pattern. JSON and CSV output list every request, with its text.
+    EXPORT is a file, a folder or a pattern, also at an s3:// or gs:// URL. JSON and CSV output
+    list every request, with its text.
     """
     if unlabelled:
         check_new_table(unlabelled)

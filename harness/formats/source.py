@@ -1,4 +1,4 @@
-"""The bytes of a file, a pipe or standard input, unzipped and readable more than once."""
+"""The bytes of a file, a URL, a pipe or standard input, unzipped and readable more than once."""
 
 import gzip
 import os
@@ -14,9 +14,10 @@ from contextlib import contextmanager
 from functools import cached_property
 from io import BufferedReader, BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 from harness.errors import InputError, Origin
+from harness.formats.remote import RemoteFile, find_file, is_url
 from harness.phrases import brief, did_you_mean
 
 if TYPE_CHECKING:
@@ -31,8 +32,13 @@ Stream: TypeAlias = "BufferedReader | gzip.GzipFile | ZstdFile"
 
 
 class Source:
-    def __init__(self, path: str | os.PathLike[str], content: bytes | None = None) -> None:
+    def __init__(self, path: str | os.PathLike[str] | RemoteFile, content: bytes | None = None) -> None:
         """With `content`, the path is only its name."""
+        self.remote = None
+        if isinstance(path, RemoteFile):
+            self.remote, path = path, path.url
+        elif content is None and is_url(path):
+            self.remote = find_file(str(path))
         self.path = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on an unknown user)
         self.origin = Origin("standard input" if path == STDIN else str(path) or "''")
         self.suffix = Path(re.sub(r"\.(gz|zstd?)$", "", self.path.name.lower())).suffix
@@ -41,9 +47,13 @@ class Source:
                 self._spool(BytesIO(content))
             elif path == STDIN:
                 self._spool(sys.stdin.buffer)
-            elif not self.path.is_file():
+            elif not (self.remote or self.path.is_file()):
                 with self.path.open("rb") as pipe:
                     self._spool(pipe)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker may be in another folder."""
+        return self.__dict__ | {"path": self.path.absolute()}
 
     def _spool(self, stream: BinaryIO) -> None:
         with tempfile.NamedTemporaryFile(prefix="harness-", delete=False) as copy:
@@ -53,7 +63,11 @@ class Source:
 
     @contextmanager
     def open(self) -> Iterator[Stream]:
-        with self._explaining_failures(), self.path.open("rb") as file, self.unzipped(file) as stream:
+        with (
+            self._explaining_failures(),
+            self.remote.open() if self.remote else self.path.open("rb") as file,
+            self.unzipped(file) as stream,
+        ):
             if stream.peek(3).startswith(BOM_UTF8):
                 stream.read(3)
             yield stream
@@ -76,7 +90,13 @@ class Source:
                 f"the {kind} data is damaged or cut off ({error})", hint="Copy or export the file again."
             ) from None
 
-    @property
+    @cached_property
+    def size(self) -> int:
+        """In bytes, as stored."""
+        with self._explaining_failures():
+            return self.remote.size if self.remote else self.path.stat().st_size
+
+    @cached_property
     def is_compressed(self) -> bool:
         with self.open() as stream:
             return not isinstance(stream, BufferedReader)
@@ -102,6 +122,7 @@ class Source:
     def head(self) -> bytes:
         """Enough whole lines to tell the format."""
         with self.open() as stream:
+            self.is_compressed = not isinstance(stream, BufferedReader)  # It saves a request to a store.
             return stream.read(HEAD_BYTES) + stream.readline(BLOCK_BYTES)
 
     def decode(self, data: bytes, first_line: int = 1) -> str:

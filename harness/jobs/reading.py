@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.errors import InputError
+from harness.formats.remote import is_url
 from harness.formats.source import Source
 from harness.traces.exports import Inputs, is_frame, list_files, sort_inputs
 from harness.traces.reading import IDS_ONLY, Needs, Reading
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 def files_of(given: Iterable[object]) -> list[Path]:
     """Every file that these results stand for, so that no output replaces one."""
-    paths = [str(each) for each in given if isinstance(each, str | Path)]
+    paths = [str(each) for each in given if isinstance(each, str | Path) and not is_url(each)]
     return [Path(file) for path in paths for file in (path, *list_files(path))]
 
 
@@ -34,7 +35,7 @@ class Results:
         if self.reading.relevance_field:
             raise InputError("--relevance-field takes the place of labels", hint="Give one or the other.")
         # A pipe could not be read again as labels.
-        is_file = isinstance(labels, str | Path) and Path(labels).is_file()
+        is_file = is_url(labels) or (isinstance(labels, str | Path) and Path(labels).is_file())
         given = (
             sort_inputs([labels]).annotations if self.inputs.exports and (is_file or is_frame(labels)) else []
         )
@@ -59,6 +60,12 @@ class Results:
                 "these results are not traces, so there are no requests to select or group",
                 place=self.inputs.name,
                 hint="Remove --since, --until, --service, --where and --by.",
+            )
+        if reading.scheduler is not None:
+            raise InputError(
+                "these results are not traces, and only traces are read on a cluster",
+                place=self.inputs.name,
+                hint="Leave out the scheduler.",
             )
         for folder in (each for each in others if isinstance(each, str)):
             raise InputError("this folder holds no trace export", place=folder, hint="Name a file in it.")

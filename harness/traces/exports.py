@@ -3,17 +3,19 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from harness.formats.source import HEAD_BYTES, Source, Stream
+from harness.formats.remote import is_url, list_remote
+from harness.formats.source import HEAD_BYTES, Source
 from harness.traces.annotations import is_annotations
-from harness.traces.containers import UnknownRecord, find_records, sdk
+from harness.traces.containers import UnknownRecord, find_records, phoenix, sdk
 from harness.traces.layouts import LARGEST_MESSAGE, MESSAGE_STARTS, Piece, blocks, csv_header
 
 _OTLP = re.compile(rb'\s*\{\s*"resource(Spans|Logs|Metrics)"\s*:\s*\[')
@@ -29,6 +31,7 @@ _NO_EXPORT = {".md", ".rst", ".html", ".py", ".ipynb", ".sh", ".yaml", ".yml"}
 _LIKE_RESULTS = re.compile(rb'(?i)"(results|query_id|qid)"\s*:|\A[^\n{]*\b(query_?id|qid)\b|\A\W*"query"\s*:')
 # A file of results may well carry trace ids.
 _RESULT_KEYS = {"results", "query_id", "qid"}
+_REQUESTS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -88,13 +91,27 @@ def list_files(path: str) -> list[str]:
 
 def _add_path(inputs: Inputs, path: str) -> None:
     before, others = len(inputs.exports) + len(inputs.annotations), []
-    for source in map(Source, list_files(path)):
-        if not (_add(inputs, *_identify(source)) or _add(inputs, _as_damaged(source), True)):
+    for source, piece, sample in _look_at_each(path):
+        if not (_add(inputs, piece, sample) or _add(inputs, _as_damaged(source), True)):
             others.append(source)
     if len(inputs.exports) + len(inputs.annotations) > before:
         inputs.skipped += [source.origin.name for source in others if source.head.strip()]
     else:
         inputs.others += [path] if Path(path).is_dir() else others
+
+
+def _look_at_each(path: str) -> Iterator[tuple[Source, Piece | None, Any]]:
+    if not is_url(path):
+        yield from ((source, *_identify(source)) for source in map(Source, list_files(path)))
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    sources = list(map(Source, list_remote(path)))
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
+        for start in range(0, len(sources), _REQUESTS_AT_ONCE):  # No more heads than that are held.
+            some = sources[start : start + _REQUESTS_AT_ONCE]
+            for source, found in zip(some, threads.map(_identify, some), strict=True):
+                yield source, *found
 
 
 def _add(inputs: Inputs, export: Export | None, sample: Any) -> bool:
@@ -103,8 +120,11 @@ def _add(inputs: Inputs, export: Export | None, sample: Any) -> bool:
         return False
     if is_annotations(sample):
         inputs.annotations.append(export)
-    elif sample is True or _holds_spans(sample):
+    elif sample is True:
         inputs.exports.append(export)
+    elif _holds_spans(sample):
+        is_spread = any(each.read is phoenix.read_document_row for each, _ in islice(find_records(sample), 1))
+        inputs.exports.append(replace(export, stays_whole=is_spread) if isinstance(export, Piece) else export)
     else:
         return False
     if isinstance(export, Piece):
@@ -181,27 +201,3 @@ def _delimiter(head: bytes) -> bytes:
         return b"\n}" if rest.startswith((b" ", b"\t")) else b""
     is_record = first.startswith(b"{") and (not rest or rest.lstrip().startswith(b"{"))
     return b"\n" if is_record and not first.rstrip().endswith((b"[", b",")) else b""
-
-
-def weigh(file: Piece) -> int:
-    """About how many bytes it holds."""
-    return file.source.path.stat().st_size * (5 if file.source.is_compressed else 1)
-
-
-def split(file: Piece, offsets: Iterable[int]) -> Iterator[Piece]:
-    """At the first end of a record after each offset. Only plain JSON can be read from its middle."""
-    for offset in offsets if file.delimiter and not file.source.is_compressed else ():
-        with file.source.open() as stream:
-            if offset > file.start and (end := _next_boundary(stream, offset, file.delimiter)):
-                yield replace(file, end=end)
-                file = replace(file, start=end)
-    yield file
-
-
-def _next_boundary(stream: Stream, offset: int, delimiter: bytes) -> int | None:
-    stream.seek(offset)
-    while data := stream.read(4 * HEAD_BYTES):
-        if (found := data.find(delimiter)) >= 0:
-            return offset + found + len(delimiter)
-        offset += len(data)
-    return None

@@ -10,15 +10,33 @@ from harness.formats.frames import scan_parquet
 from harness.formats.source import Source
 from harness.traces.containers.registry import Record
 
+_ROWS_AT_ONCE = 2000
+
 
 def parquet_columns(source: Source) -> list[str]:
+    if source.remote and not source.is_compressed:
+        source = Source(source.origin.name, _footer(source))
     with scan_parquet(source) as rows:
         return rows.collect_schema().names()
 
 
-def parquet_rows(source: Source) -> Iterator[Record]:
+def _footer(source: Source) -> bytes:
+    """The end of a Parquet file, which has its schema. Polars would fetch the whole."""
+    with source.open() as stream:
+        stream.seek(max(0, source.size - 8))
+        size = int.from_bytes(stream.read(4), "little")
+        stream.seek(max(0, source.size - size - 12))
+        return stream.read()
+
+
+def parquet_rows(source: Source, start: float, end: float) -> Iterator[tuple[int, Iterator[Record], int]]:
+    """The rows between two shares of a file, in batches: how many come before, the rows, and their size."""
     with scan_parquet(source) as rows:
-        yield from frame_rows(rows)
+        height = rows.select(pl.len()).collect().item()
+        before = int(start * height)
+        for batch in rows[before : int(end * height)].collect_batches(chunk_size=_ROWS_AT_ONCE):
+            yield before, frame_rows(batch), int(batch.estimated_size())
+            before += batch.height
 
 
 def frame_rows(frame: Any) -> Iterator[Record]:

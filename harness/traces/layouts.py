@@ -15,7 +15,7 @@ from typing import Any, Literal
 import msgspec
 
 from harness.errors import InputError, Origin
-from harness.formats.source import BLOCK_BYTES, HEAD_BYTES, Source
+from harness.formats.source import BLOCK_BYTES, HEAD_BYTES, Source, Stream
 from harness.traces.containers import UnknownRecord, otlp
 from harness.traces.containers.registry import CONTAINERS
 from harness.traces.spans import Span
@@ -26,6 +26,7 @@ Layout = Literal["json", "framed", "protobuf", "csv", "parquet"]
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 EXPORT_AGAIN = "Remove the damaged part, or export the file again."
 _STEP = 1 << 18
+_USUAL_COMPRESSION = 5
 _LONGEST_CELL = 2**31 - 1
 _SPACE = re.compile(r"[\s\ufeff]*")
 _decode_all = msgspec.json.Decoder().decode_lines
@@ -33,15 +34,30 @@ _decode_all = msgspec.json.Decoder().decode_lines
 
 @dataclass(frozen=True)
 class Piece:
-    """A file, or a range of its bytes that holds whole records."""
+    """A file, or the records in a range of it. Ranges that meet, wherever that is, have each record once."""
 
     source: Source
     layout: Layout
     # What ends a JSON record; nothing if the file has to be read whole.
     delimiter: bytes = b""
     is_otlp: bool = False
+    # True where one span is spread over several records.
+    stays_whole: bool = False
+    # From 0 to `weight`.
     start: int = 0
     end: int | None = None
+
+    @property
+    def weight(self) -> int:
+        """About how many bytes the whole file holds."""
+        is_packed = self.source.is_compressed or self.layout == "parquet"
+        return self.source.size * (_USUAL_COMPRESSION if is_packed else 1)
+
+    @property
+    def is_divisible(self) -> bool:
+        """Finding the middle of frames or of Parquet takes many small reads, which only a disk does well."""
+        can_seek = self.layout in {"framed", "parquet"} and not self.source.remote
+        return bool(self.delimiter or can_seek) and not (self.source.is_compressed or self.stays_whole)
 
     @property
     def name(self) -> str:
@@ -109,11 +125,14 @@ def blocks(piece: Piece) -> Iterator[tuple[int, memoryview]]:
     Small blocks are much the fastest, as all that is made of one stays in the processor's cache.
     """
     with piece.source.open() as stream:
-        if piece.start:
-            stream.seek(piece.start)
+        start = _boundary(stream, piece, piece.start, piece.end) if piece.start else stream.tell()
+        if start is None:
+            return
+        last = piece.end and _boundary(stream, piece, piece.end)
+        stream.seek(start)
         offset, buffer, held = stream.tell(), bytearray(_STEP), 0
         while True:
-            size = _STEP if piece.end is None else min(_STEP, piece.end - offset - held)
+            size = _STEP if last is None else min(_STEP, last - offset - held)
             if held + size > len(buffer):
                 buffer = buffer + bytes(len(buffer))
             view = memoryview(buffer)
@@ -128,6 +147,21 @@ def blocks(piece: Piece) -> Iterator[tuple[int, memoryview]]:
                 offset, held = offset + end, held - end
         if held:
             yield offset, view[:held]
+
+
+def _boundary(stream: Stream, piece: Piece, offset: int, before: int | None = None) -> int | None:
+    """The end of the first delimiter that starts in this range."""
+    while before is None or offset < before:
+        stream.seek(offset)
+        data = stream.read(HEAD_BYTES + len(piece.delimiter))
+        if (found := data.find(piece.delimiter)) >= 0:
+            return (
+                offset + found + len(piece.delimiter) if before is None or offset + found < before else None
+            )
+        if not data:
+            break
+        offset += HEAD_BYTES
+    return None
 
 
 def _json_carefully(piece: Piece, offset: int, block: bytes, sink: Sink) -> None:
@@ -194,8 +228,11 @@ def _framed(piece: Piece, sink: Sink) -> Iterator[int]:
     """Each message follows its length in 4 bytes. A collector may write JSON so too, and compress each."""
     origin, number = Origin(piece.source.origin.name, "message"), 0
     with piece.source.open() as stream:
-        while prefix := stream.read(4):
+        while (offset := stream.tell()) < (piece.end or offset + 1) and (prefix := stream.read(4)):
             number, size = number + 1, int.from_bytes(prefix)
+            if offset < piece.start:
+                stream.seek(size, io.SEEK_CUR)
+                continue
             data = stream.read(min(size, LARGEST_MESSAGE))
             if size >= LARGEST_MESSAGE or (
                 len(data) < size and (number == 1 or data[:1] not in MESSAGE_STARTS)
@@ -258,5 +295,8 @@ def _csv(piece: Piece, sink: Sink) -> Iterator[int]:
 def _parquet(piece: Piece, sink: Sink) -> Iterator[int]:
     from harness.traces.frames import parquet_rows
 
-    take_each(enumerate(parquet_rows(piece.source), 1), Origin(piece.source.origin.name, "row"), sink)
-    yield piece.source.path.stat().st_size
+    origin = Origin(piece.source.origin.name, "row")
+    shares = piece.start / piece.weight, (piece.end or piece.weight) / piece.weight
+    for before, rows, size in parquet_rows(piece.source, *shares):
+        take_each(enumerate(rows, before + 1), origin, sink)
+        yield size

@@ -144,6 +144,8 @@ class Reading:
     doc_id_field: str | None = None
     # How many lists in each part of an export to take all the fields of.
     survey: int = 0
+    # Where files are scanned, if not here: a Dask scheduler's address, or a client.
+    scheduler: object = None
 
     @cached_property
     def is_annotated(self) -> bool:

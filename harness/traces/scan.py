@@ -1,12 +1,9 @@
-"""The map and the merge: pieces of an export become small parts, and the parts become requests.
-
-A scan takes each trace for whole. The merge works out again those that turn up more than once.
-"""
+"""The map: pieces of an export become small parts. It takes each trace for whole; `merge` knows better."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
+from zlib import crc32
 
 import msgspec
 
@@ -19,15 +16,13 @@ from harness.traces.layouts import Piece, Sink, read_piece, take_each
 from harness.traces.reading import Reading
 from harness.traces.requests import Request, find_requests
 from harness.traces.spans import Span
-from harness.traces.steps import Trace, add_node
+from harness.traces.steps import Trace
 
 # How much of an export goes into one part. It bounds the Python objects that are alive at once.
 PART_BYTES = 32 << 20
 _WORTH_SETTLING = 64
 
 _pack = msgspec.msgpack.Encoder().encode
-_open_pack = msgspec.msgpack.Decoder(dict[str, msgspec.Raw]).decode
-_unpack = msgspec.msgpack.Decoder(Trace).decode
 
 
 @dataclass
@@ -58,13 +53,15 @@ class Part:
     size: int
     # The requests, as packed columns.
     requests: bytes
-    # The traces themselves, in case the rest of one turns up elsewhere: their ids, and all of them packed.
-    packs: list[tuple[list[str], bytes]]
     census: Census
+    # For each bucket, its traces themselves, in case the rest of one turns up elsewhere.
+    digests: Sequence[bytes] = ()
+    # The traces for which these requests take the place of those in other parts.
+    replaces: Sequence[str] = ()
 
     @classmethod
-    def of(cls, requests: list[Request], packs: list[tuple[list[str], bytes]], census: Census) -> "Part":
-        return cls(len(requests), _pack(as_columns(requests)), packs, census)
+    def of(cls, requests: list[Request], census: Census, digests: Sequence[bytes] = ()) -> "Part":
+        return cls(len(requests), _pack(as_columns(requests)), census, digests)
 
     @property
     def columns(self) -> dict[str, Column]:
@@ -84,8 +81,8 @@ def feed(export: Export, sink: Sink) -> Iterator[int]:
 
 
 class _Scan:
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
+    def __init__(self, reading: Reading, buckets: int) -> None:
+        self._reading, self._buckets = reading, buckets
         self._document_rows: list[Span] = []
         self.sink = Sink(self._take, self._take_otlp, lambda place: self._census.cut_off.append(place))
         self._start_part()
@@ -93,7 +90,8 @@ class _Scan:
     def _start_part(self) -> None:
         self._collector, self._census = Collector(self._reading), Census()
         self._requests: list[Request] = []
-        self._packs: list[tuple[list[str], bytes]] = []
+        # For each bucket: trace ids, and the traces packed.
+        self._digests: list[tuple[list[str], list[msgspec.Raw]]] = [([], []) for _ in range(self._buckets)]
 
     def _take(self, value: Any) -> None:
         if isinstance(value, Span):
@@ -120,8 +118,10 @@ class _Scan:
 
     def _settle(self, traces: dict[str, Trace]) -> None:
         self._census.spans += sum(map(len, traces.values()))
-        self._packs.append((list(traces), _pack(traces)))
         for trace_id, trace in traces.items():
+            trace_ids, packed = self._digests[crc32(trace_id.encode()) % self._buckets]
+            trace_ids.append(trace_id)
+            packed.append(msgspec.Raw(_pack(trace)))
             self._requests += find_requests(trace_id, trace, self._reading)
 
     def settle_rooted(self) -> None:
@@ -135,13 +135,13 @@ class _Scan:
         self._settle(self._collector.traces)
         self._census.fields, self._census.names = dict(self._collector.picker.fields), self._collector.names
         self._census.annotated = self._collector.annotated
-        part = Part.of(self._requests, self._packs, self._census)
+        part = Part.of(self._requests, self._census, list(map(_pack, self._digests)))
         self._start_part()
         return part
 
 
-def scan(exports: Sequence[Export], reading: Reading) -> Iterator[Part]:
-    current, size = _Scan(reading), 0
+def scan(exports: Sequence[Export], reading: Reading, buckets: int) -> Iterator[Part]:
+    current, size = _Scan(reading, buckets), 0
     for export in exports:
         for read in feed(export, current.sink):
             current.settle_rooted()
@@ -150,37 +150,3 @@ def scan(exports: Sequence[Export], reading: Reading) -> Iterator[Part]:
                 size = 0
         current.end_export()
     yield current.cut_part()
-
-
-class Merge:
-    def __init__(self, reading: Reading) -> None:
-        self.census = Census()
-        self._reading = reading
-        # By trace id: the last pack that it was in, and for a split trace all of them.
-        self._seen: dict[str, bytes] = {}
-        self._split: dict[str, list[bytes]] = {}
-
-    def add(self, part: Part) -> Part:
-        self.census.add(part.census)
-        for trace_ids, pack in part.packs:
-            for trace_id in self._seen.keys() & trace_ids:
-                self._split.setdefault(trace_id, [self._seen[trace_id]]).append(pack)
-            self._seen |= dict.fromkeys(trace_ids, pack)
-        return part
-
-    @property
-    def split_traces(self) -> list[str]:
-        """The parts' requests for these are void."""
-        return list(self._split)
-
-    def rejoin(self) -> Part:
-        """The true requests of the split traces."""
-        requests, opened = [], cache(_open_pack)
-        for trace_id, packs in self._split.items():
-            whole: Trace = {}
-            for copy in (_unpack(opened(pack)[trace_id]) for pack in packs):
-                self.census.spans -= len(whole.keys() & copy.keys())
-                for span_id, node in copy.items():
-                    add_node(whole, span_id, node)
-            requests += find_requests(trace_id, whole, self._reading)
-        return Part.of(requests, [], Census())

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from harness.traces.documents import Ranking
 
@@ -73,13 +73,15 @@ Trace = dict[str, Node]
 
 
 def add_node(trace: Trace, span_id: str, node: Node) -> None:
-    """Of a span that was exported twice, keep the copy that holds more."""
+    """Of a span that was exported twice, keep the copy that holds more, whichever came first."""
     old = trace.setdefault(span_id, node)
-    if old is not node and _worth(node) > _worth(old):
+    if old != node and _worth(node) > _worth(old):
         trace[span_id] = node
 
 
-def _worth(node: Node) -> tuple[bool, ...]:
+def _worth(node: Node) -> tuple[int | bytes, ...]:
     step = node.step
     held = (step.has_ids or bool(step.error), bool(step.query), bool(step.service)) if step else (False,) * 3
-    return (*held, bool(step), bool(node.parent_id), bool(node.tags), bool(node.end))
+    listed = (not step.ranking.is_cut, len(step.ranking.ids)) if step and step.ranking else (False, 0)
+    about = (bool(step), bool(node.parent_id), bool(node.tags), bool(node.end))
+    return (*held, *about, *listed, len(packed := msgpack.encode(node)), packed)

@@ -9,7 +9,7 @@ from harness.phrases import brief, count, some
 from harness.traces.causes import CAVEATS, explain
 from harness.traces.columns import Column
 from harness.traces.reading import BUILT_IN, PERIODS, Reading
-from harness.traces.scan import Census, Merge, Part
+from harness.traces.scan import Census, Part
 from harness.traffic import REQUESTS, has_caveat, tag_column
 
 # So many characters of a query are no coincidence.
@@ -41,10 +41,15 @@ def _series(name: str, column: Column, size: int) -> pl.Series:
 
 
 def tabulate(parts: Iterable[Part], reading: Reading) -> tuple[pl.DataFrame, Census]:
-    merge = Merge(reading)
-    rows = pl.concat((_read(merge.add(part)) for part in parts), how="diagonal")
-    rows = rows.filter(~pl.col("trace_id").is_in(pl.Series(merge.split_traces, dtype=pl.String).implode()))
-    rows = pl.concat([rows, _read(merge.rejoin())], how="diagonal", rechunk=True)
+    census, scanned, rejoined, void = Census(), [], [], [pl.Series(dtype=pl.String)]  # type: ignore[var-annotated]
+    for part in parts:
+        census.add(part.census)
+        (rejoined if part.replaces else scanned).append(_read(part))
+        void.append(pl.Series(part.replaces, dtype=pl.String))
+    is_void = pl.col("trace_id").is_in(pl.concat(void).implode())
+    scanned = [pl.concat(scanned, how="diagonal").filter(~is_void)]
+    rows = pl.concat([*scanned, *rejoined], how="diagonal", rechunk=True)
+    del scanned, rejoined
     rows = rows.with_columns(
         pl.lit(None, dtype).alias(name) for name, dtype in _AS_WRITTEN.items() if name not in rows
     )
@@ -60,7 +65,7 @@ def tabulate(parts: Iterable[Part], reading: Reading) -> tuple[pl.DataFrame, Cen
     rows = _without_inner_lists(_without_reranked(rows)).with_columns(
         column.alias(tag_column(name)) for name, column in tags.items()
     )
-    return _explained(rows.drop("tags", "inner_spans")), merge.census
+    return _explained(rows.drop("tags", "inner_spans")), census
 
 
 def _quoting_queries(rows: pl.DataFrame, column: str) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Scans a large export in several processes.
+"""Scans a large export in several processes, or hands it to a cluster.
 
 multiprocessing is no help: it would either fork a process that has threads, or import the caller's script
 again. So a worker is a fork while that is safe, and otherwise a new interpreter that runs this module.
@@ -14,51 +14,53 @@ import threading
 import traceback
 import weakref
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
 from itertools import chain
-from queue import SimpleQueue
+from queue import Queue
 from typing import IO, NoReturn
 
 from harness.errors import InputError
-from harness.traces.exports import Export, split, weigh
+from harness.traces.exports import Export
 from harness.traces.layouts import Piece
+from harness.traces.merge import count_buckets, merged
 from harness.traces.reading import Reading
 from harness.traces.scan import Part, scan
+from harness.traces.shares import divide
 
 # Below this, starting a process costs more than it saves. Each further worker needs this much more.
 WORTH_SHARING, _BYTES_A_WORKER = 32 << 20, 128 << 20
+# How many parts a worker may be ahead of the caller.
+_MOST_WAITING = 8
+
+Job = Callable[[], Iterable[Part]]
 
 
 def start_scan(exports: Sequence[Export], reading: Reading) -> Iterable[Part]:
     """Workers begin at once, so the caller can get on with something else."""
-    files = [(export, weigh(export)) for export in exports if isinstance(export, Piece)]
-    total = sum(size for _, size in files)
+    files = [export for export in exports if isinstance(export, Piece)]
+    if reading.scheduler is not None and len(files) == len(exports):
+        from harness.traces.cluster import scan_on_cluster
+
+        return scan_on_cluster(files, reading)
+    reading, total = replace(reading, scheduler=None), sum(file.weight for file in files)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = min(cores, max(2, total // _BYTES_A_WORKER))
+    workers, buckets = min(cores, max(2, total // _BYTES_A_WORKER)), count_buckets(total)
     if total < WORTH_SHARING or workers < 2 or len(files) < len(exports):
-        return scan(exports, reading)
-    # Each takes a stretch of neighbouring bytes, so that few traces are split between two.
-    shares: list[list[Piece]] = [[] for _ in range(workers)]
-    done = 0
-    for file, size in files:
-        borders = (total * worker // workers - done for worker in range(1, workers))
-        for piece in split(file, [border for border in borders if 0 < border < size]):
-            middle = done + (piece.start + (piece.end or size)) // 2
-            shares[middle * workers // (total + 1)].append(piece)
-        done += size
-    return _Workers([share for share in shares if share], reading)
+        return merged(scan(exports, reading, buckets), reading)
+    jobs = [partial(scan, share, reading, buckets) for share in divide(files, workers)]
+    return merged(_Workers(jobs), reading)
 
 
 class _Workers:
-    def __init__(self, shares: list[list[Piece]], reading: Reading) -> None:
+    def __init__(self, jobs: Sequence[Job]) -> None:
         stack = ExitStack()
         self._stop = weakref.finalize(self, stack.close)
         # Libraries start threads that Python does not know of.
         may_fork = sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1  # noqa: PTH208
-        self._outputs = [
-            stack.enter_context((_forked if may_fork else _spawned)(share, reading)) for share in shares
-        ]
+        self._outputs = [stack.enter_context((_forked if may_fork else _spawned)(job)) for job in jobs]
 
     def __iter__(self) -> Iterator[Part]:
         """The workers take turns, so the order never depends on their speed."""
@@ -81,11 +83,11 @@ class _Workers:
 
 
 @contextmanager
-def _forked(share: list[Piece], reading: Reading) -> Iterator[IO[bytes]]:
+def _forked(job: Job) -> Iterator[IO[bytes]]:
     read_end, write_end = os.pipe()
     if not (child := os.fork()):
         os.close(read_end)
-        _work(share, reading, write_end)
+        _work(job, write_end)
     os.close(write_end)
     try:
         with os.fdopen(read_end, "rb") as output:
@@ -96,16 +98,16 @@ def _forked(share: list[Piece], reading: Reading) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _spawned(share: list[Piece], reading: Reading) -> Iterator[IO[bytes]]:
+def _spawned(job: Job) -> Iterator[IO[bytes]]:
     import subprocess
 
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    with tempfile.TemporaryFile() as job:
-        pickle.dump((share, reading), job)
-        job.seek(0)
+    with tempfile.TemporaryFile() as given:
+        pickle.dump(job, given)
+        given.seek(0)
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
-            stdin=job,
+            stdin=given,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=environment,
@@ -118,10 +120,10 @@ def _spawned(share: list[Piece], reading: Reading) -> Iterator[IO[bytes]]:
             process.kill()
 
 
-def _work(share: list[Piece], reading: Reading, descriptor: int) -> NoReturn:
+def _work(job: Job, descriptor: int) -> NoReturn:
     """Sends each part and then None, or else an error."""
     gc.disable()  # Nothing here makes cycles.
-    outbox: SimpleQueue[bytes] = SimpleQueue()
+    outbox: Queue[bytes] = Queue(_MOST_WAITING)
 
     def send() -> None:
         """In a thread, so that the scan goes on while the caller is busy."""
@@ -137,7 +139,7 @@ def _work(share: list[Piece], reading: Reading, descriptor: int) -> NoReturn:
         sender = threading.Thread(target=send)
         sender.start()
         try:
-            for part in chain(scan(share, reading), [None]):
+            for part in chain(job(), [None]):
                 outbox.put(pickle.dumps(part))
         except Exception as error:
             outbox.put(
@@ -150,5 +152,4 @@ def _work(share: list[Piece], reading: Reading, descriptor: int) -> NoReturn:
 
 
 if __name__ == "__main__":
-    given_share, given_reading = pickle.load(sys.stdin.buffer)
-    _work(given_share, given_reading, sys.stdout.fileno())
+    _work(pickle.load(sys.stdin.buffer), sys.stdout.fileno())
