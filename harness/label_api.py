@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from warnings import warn
 
-from harness.api import Data, PathLike, Spans, open_results, read_suite
+from harness.api import Data, PathLike, Scheduler, Spans, open_results, read_suite
 from harness.formats.frames import to_pandas
 from harness.formats.output import check_new_table
 from harness.jobs import agreeing, checking, judging, merging, pooling
@@ -36,13 +36,14 @@ def pool(
     sample: int | None = None,
     seed: int = 0,
     id_field: str | None = None,
+    scheduler: Scheduler = None,
     output: PathLike | None = None,
 ) -> "pd.DataFrame":
     """The runs' unjudged top results, those that matter most first. `output` also writes them as a sheet."""
     if target := _path(output):
         check_new_table(target)
     found = pooling.pool(
-        [open_results(run, id_field) for run in runs],
+        [open_results(run, id_field, scheduler) for run in runs],
         suite=read_suite(suite),
         labels=labels,
         queries=queries,
@@ -118,9 +119,10 @@ def agree(
     min_grade: float | Sequence[float] = (),
     k: int | None = None,
     id_field: str | None = None,
+    scheduler: Scheduler = None,
 ) -> LabelAgreement:
     """How far two sets of labels agree, and whether they put `runs`, a dict by name, in the same order."""
-    opened = [(name, open_results(run, id_field)) for name, run in (runs or {}).items()]
+    opened = [(name, open_results(run, id_field, scheduler)) for name, run in (runs or {}).items()]
     levels = min_grade if isinstance(min_grade, Sequence) else [min_grade]
     return LabelAgreement(agreeing.agree_on(first, second, opened, read_suite(suite), levels, Options(k)))
 

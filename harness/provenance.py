@@ -52,6 +52,8 @@ class Measured:
     pairs: int
     queries: int
     against: str
+    # The suite's, when it was measured.
+    rubric: str = ""
 
     def __str__(self) -> str:
         interval = " (95%: {:z.2f} to {:z.2f})".format(*self.interval) if self.interval else ""
@@ -59,6 +61,10 @@ class Measured:
         if self.binary_kappa in (None, self.kappa):
             return text
         return f"{text}, and {self.binary_kappa:z.2f} split at grade {self.min_grade:g}"
+
+
+class Expired(Measured):
+    """It was measured under another rubric."""
 
 
 def note_on_models(labels: pl.DataFrame, measured: Mapping[str, Measured]) -> Iterator[Notice]:
@@ -69,11 +75,13 @@ def note_on_models(labels: pl.DataFrame, measured: Mapping[str, Measured]) -> It
     if models.is_empty():
         return
     sentences = [f"Model-labelled: {models['len'].sum():,} of {count(labels.height, 'label')}."]
-    sentences += [
-        f"{brief(source)} against people ({measured[source].against}): {measured[source]}."
-        for source in models["source"]
-        if source in measured
-    ]
+    for source in filter(measured.__contains__, models["source"]):
+        sentences.append(
+            f"{brief(source)} against people ({found.against}): {found}."
+            if not isinstance(found := measured[source], Expired)
+            else f"The agreement of {brief(source)} with people was not measured under this rubric; "
+            "measure it again with harness labels agree --record --suite SUITE."
+        )
     if others := [source for source in models["source"] if source not in measured]:
         sentences.append(f"It is not measured for {some(others)}." if sentences[1:] else UNMEASURED)
     yield Notice("model-labels", " ".join(sentences))

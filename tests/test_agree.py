@@ -253,3 +253,21 @@ def test_models_are_told_from_people():
     ]
     sources = pl.DataFrame({"source": [*models, *people, None]})
     assert sources.filter(is_from_model())["source"].to_list() == models
+
+
+def test_a_recorded_agreement_expires_with_the_rubric(agree, cli, graded, write):
+    labels, people = graded("labels.csv", "1010", "model:a"), graded("people.csv", "1000")
+    run = write("run.jsonl", [{"query_id": f"q{n}", "results": [f"d{2 * n}"]} for n in range(2)])
+
+    def note(rubric):
+        write("s.yaml", f"k: 1\nlabels: {labels}\n{rubric}\n")
+        return cli("score", run, "--suite", "s.yaml", "--format", "json").warnings["model-labels"]
+
+    assert "kappa" not in note("rubric: It states the answer.")
+    assert agree(people, labels, "--suite", "s.yaml", "--record").code == 0
+    assert "kappa 0.50" in note("rubric: |\n  It states\n  the answer.")
+    for other in ("", "rubric: It is on the topic."):
+        assert "kappa" not in note(other)
+        assert "not measured under this rubric" in note(other)
+    assert agree(people, labels, "--suite", "s.yaml", "--record").code == 0
+    assert "kappa 0.50" in note("rubric: It is on the topic.")

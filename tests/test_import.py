@@ -368,3 +368,21 @@ def test_numpy_cells_are_a_corpus_or_need_a_query(cli, imported):
 def test_xquad_runs_at_once(name, imported, process):
     outcome = process("run", imported(DATA / name)[1].path, "-m", "recall@5", "--format", "json")
     assert outcome.means["recall@5"] > 0.9
+
+
+@pytest.mark.parametrize("scores", [[0.9, 0.8], [12.31, 7.5], [5, 4, 3, 2, 1], [-0.5, -1, -1.5, -2, -2.5]])
+def test_a_run_with_few_scores_does_not_pass_for_labels(write, cli, imported, scores):
+    run = {query: {f"d{n}": score for n, score in enumerate(scores)} for query in ("q1", "q2", "q3")}
+    rows = "".join(f"{query},{doc},{score}\n" for query, own in run.items() for doc, score in own.items())
+    write("keyed.json", json.dumps(run)), write("rows.csv", f"query_id,doc_id,score\n{rows}")
+    write("cells.jsonl", [{"query_id": query, "doc_ids": own} for query, own in run.items()])
+    for name in ("keyed.json", "rows.csv", "cells.jsonl"):
+        cli("labels", "import", name).refused("looks like a run", "--keep-scores")
+    assert not Path("labels").exists()
+    assert set(imported("keyed.json", "--keep-scores")[1].labels.rows["grade"]) == set(scores)
+
+
+@pytest.mark.parametrize("grades", [[3, 2, 1, 0], [1, 0.5, 0.33, 0.67], [4, 3, 2, 1, 0, 0]])
+def test_keyed_grades_are_not_taken_for_scores(write, imported, grades):
+    write("keyed.json", json.dumps({"q": {f"d{n}": grade for n, grade in enumerate(grades)}}))
+    assert imported("keyed.json")[1].labels.rows["grade"].to_list() == grades

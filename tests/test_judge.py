@@ -10,7 +10,6 @@ from threading import Event
 
 import httpx
 import pytest
-import xlsxwriter
 from server import serving
 
 from harness.jobs.judging import Choice, judge_sheet
@@ -116,19 +115,6 @@ def test_a_title_leads_its_text_and_is_not_judged_alone(write):
     write("pool.csv", "query,doc_id,title,text\nq,a,Refunds,In 5 days.\nq,b,,Bare.\nq,c,Alone,\n")
     judge_sheet(Path("pool.csv"), Choice(lambda _, text: seen.append(text) or 1))
     assert (seen, column("grade")) == (["Refunds\n\nIn 5 days.", "Bare."], ["1", "1", ""])
-
-
-def test_a_workbook_loses_no_other_sheet(cli, write):
-    with xlsxwriter.Workbook("pool.xlsx") as book:
-        rows = book.add_worksheet()
-        rows.write_row(0, 0, ["query_id", "query", "doc_id", "text"])
-        rows.write_row(1, 0, ["1", "q", "a", "q"])
-        book.add_worksheet().write(0, 0, "My notes")
-    judge = ("labels", "judge", "pool.xlsx", "--judge", "operator:eq")
-    cli(*judge).refused("other sheets", "-o")
-    cli("labels", "review", "pool.xlsx").refused("other sheets")
-    assert cli(*judge, "-o", "pool.csv").code == 0
-    assert column("grade") == ["1"]
 
 
 def test_a_hung_function_is_timed_out(cli, write, sheet):

@@ -107,6 +107,19 @@ def test_a_beir_folder_a_zipped_file_and_a_workbook_are_edited_in_place(write, m
     assert book["About"]["A1"].value == "Read me"
 
 
+@pytest.mark.parametrize(
+    ("name", "before", "added"),
+    [
+        ("l.csv", "query_id,doc_id,grade\n1,5,1.0\n", "1,6,1.0\n1,7,0.5\n"),
+        ("l.csv", "query_id,doc_id,grade\n1,5,yes\n", "1,6,yes\n1,7,0.5\n"),
+        ("l.qrels", "1\t0\t5\t1\r\n", "1\t0\t6\t1\r\n1\t0\t7\t0.5\r\n"),
+    ],
+)
+def test_new_grades_are_spelled_like_the_files_own(write, merge, name, before, added):
+    done = merge("1,,6,,1,\n1,,7,,0.5,\n", write(name, before))
+    assert Path(name).read_bytes().decode() == before + added, done.err
+
+
 def test_lists_in_cells_and_queries_that_go_by_their_text(write, merge):
     write("l.csv", "question,relevant_docs\nwhy so,a;b\n")
     done = merge("why so,why so,c,,0,\np-1,=new one,d,,1,\n", "l.csv")
@@ -252,6 +265,20 @@ def test_only_the_models_quotes_of_that_passage_are_removed(merge_quotes, labels
     found, told = merge_quotes(labels, [row_of(1, "", "model:x") + others], [row_of(1, "Two.", "ann")])
     assert found == {("Two.", 1, "ann"), ("Ten. Two.", 1, "model:x"), ("Two.", 1, "model:x")}
     assert "2 removed" in told
+
+
+@pytest.mark.parametrize("persons", ["", "One.", "Two."])
+def test_a_models_no_to_a_part_of_a_row_gives_way_to_a_persons_yes(merge_quotes, persons):
+    person, model = row_of(1, persons, "ann"), row_of(0, "One.", "model:x")
+    for number, rounds in enumerate([[[model], [person]], [[person], [model]], [[model, person]]]):
+        assert merge_quotes(f"l{number}.csv", *rounds)[0] == {(persons or "One. Two.", 1, "ann")}
+
+
+@pytest.mark.parametrize(("persons", "kept"), [("", set()), ("Two.", {("One.", 0, "model:x")})])
+def test_a_models_no_to_a_smaller_chunk_stands_only_outside_a_persons_words(merge_quotes, persons, kept):
+    person, model = row_of(1, persons, "ann"), "q,d#7,One.,0,,model:x,d,10,14\n"
+    for number, rounds in enumerate([[[model], [person]], [[person], [model]]]):
+        assert merge_quotes(f"l{number}.csv", *rounds)[0] == {(persons or "One. Two.", 1, "ann"), *kept}
 
 
 def test_equals_who_quote_one_row_differently_count_once_or_conflict(merge_quotes):

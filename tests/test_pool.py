@@ -95,10 +95,9 @@ def test_text_comes_from_offsets_the_corpus_or_the_suites_chunker(write, pool):
     write("l.csv", "query_id,query,doc_id\nq1,first one,d#1\n")
     write("s.yaml", "k: 5\nlabels: l.csv\ncorpus: c.jsonl\nretriever: {type: bm25, chunk_size: 10}\n")
     results = [{"id": "d#1"}, {"id": "d#2"}, {"id": "e"}, {"id": "part", "doc_id": "d", "start": 4, "end": 7}]
-    other_size = {"id": "d#3", "chars": 99}
-    pool(write("r.jsonl", [{"query_id": "q1", "results": [*results, other_size]}]), "--suite", "s.yaml")
+    pool(write("r.jsonl", [{"query_id": "q1", "results": results}]), "--suite", "s.yaml")
     found = dict(rows_of("p.csv")["doc_id", "text"].rows())
-    assert found == {"d#2": "three four", "e": "whole", "part": "two", "d#3": None}
+    assert found == {"d#2": "three four", "e": "whole", "part": "two"}
 
 
 def test_unjudged_is_what_the_judged_metric_says_with_quotes_too(write, pool, cli, score):
@@ -241,18 +240,52 @@ def test_an_id_that_names_two_passages_gets_no_row(write, pool, old, new):
         results = [{"id": "d#1", "doc_id": "d"} | fields, {"id": "e#1", "doc_id": "e", "text": "same"}]
         write(name, [{"query_id": "q1", "results": results}])
     told = pool("a.jsonl", "b.jsonl", "--labels", write("l.csv", LABELS), "--k", 2)
-    assert "1 id to different passages ('d#1')" in told
+    assert "Left out 1 id ('d#1') whose passage differs" in told
     assert pairs_of("p.csv") == [("q1", "e#1")]
     write("documents.csv", "query_id,doc_id\nq1,e\n")
-    assert "passages" not in pool("a.jsonl", "b.jsonl", "--labels", "documents.csv", "--k", 2, sheet="d.csv")
+    assert "differs" not in pool("a.jsonl", "b.jsonl", "--labels", "documents.csv", "--k", 2, sheet="d.csv")
     assert pairs_of("d.csv") == [("q1", "d")]
 
 
 def test_chunks_of_other_settings_ask_for_a_saved_run_and_not_for_a_corpus(write, pool):
     write("c.jsonl", [{"doc_id": "d", "text": "one two three four five six"}])
-    write("l.csv", "query_id,query,doc_id\nq1,first one,d#1\n")
+    write("l.csv", "query_id,query,doc_id\nq1,first one,other\n")
     write("s.yaml", "k: 2\nlabels: l.csv\ncorpus: c.jsonl\nretriever: {type: bm25, chunk_size: 10}\n")
     write("r.jsonl", [{"query_id": "q1", "results": [{"id": "d#1"}, {"id": "d#2", "chars": 14}]}])
     told = pool("r.jsonl", "--suite", "s.yaml")
     assert "saved with the old settings" in told
     assert "--corpus" not in told
+
+
+def chunks_of(**texts):
+    results = [{"id": name.replace("_", "#"), "text": text} for name, text in texts.items()]
+    return [{"query_id": "q1", "results": [each | {"doc_id": each["id"][0]} for each in results]}]
+
+
+def test_a_document_that_is_cut_in_two_ways_loses_the_ids_that_only_one_run_returns(write, pool):
+    write("a.jsonl", chunks_of(d_1="intro", d_2="one two", d_5="nine ten", e_1="other"))
+    write("b.jsonl", chunks_of(d_1="intro", d_2="one", d_9="eight"))
+    told = pool("a.jsonl", "b.jsonl", "--labels", write("l.csv", LABELS), "--k", 4)
+    assert "3 ids ('d#2', 'd#5', 'd#9')" in told
+    assert set(pairs_of("p.csv")) == {("q1", "d#1"), ("q1", "e#1")}
+
+
+@pytest.mark.parametrize("recorded", [{"text": "four five"}, {"chars": 9}, {"start": 14, "end": 24}])
+def test_one_runs_chunk_is_held_against_the_suites_chunk_of_that_id(write, pool, recorded):
+    write("c.jsonl", [{"doc_id": doc, "text": "one two three four five six"} for doc in "de"])
+    write("l.csv", "query_id,query,doc_id\nq1,first one,e#1\n")
+    write("s.yaml", "k: 3\nlabels: l.csv\ncorpus: c.jsonl\nretriever: {type: bm25, chunk_size: 10}\n")
+    results = [{"id": "e#1"}, {"id": "d#2"} | recorded, {"id": "e#2", "text": "three four"}]
+    assert "1 id ('d#2')" in pool(
+        write("r.jsonl", [{"query_id": "q1", "results": results}]), "--suite", "s.yaml"
+    )
+    assert pairs_of("p.csv") == [("q1", "e#2")]
+
+
+def test_one_runs_chunk_is_held_against_a_corpus_of_chunks(write, pool):
+    listed = {"d#1": "Refunds take nine days.", "e#1": "**Bikes** are blue.", "f#1": "Write to the office."}
+    write("c.jsonl", [{"id": name, "text": text} for name, text in listed.items()])
+    write("r.jsonl", chunks_of(d_1="Helmets take no room.", e_1="Colours: bikes are blue", f_1="Write to"))
+    told = pool("r.jsonl", "--labels", write("l.csv", LABELS), "--k", 3, "--corpus", "c.jsonl")
+    assert "1 id ('d#1')" in told
+    assert set(pairs_of("p.csv")) == {("q1", "e#1"), ("q1", "f#1")}

@@ -1,17 +1,19 @@
 """Keeps text whole on its way through a spreadsheet, and gives it back as it was."""
 
 import re
+from collections.abc import Callable
 
 import polars as pl
 
-_FORMULA = r"[\t\r\n]|\s*[=+\-@]"
+# How a cell starts that a spreadsheet would run.
+FORMULA = r"(?:[\t\r\n]|\s*[=+\-@])"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 # What a spreadsheet would turn into a number, a date or a truth value.
 _VALUE = (
     r"\s*(?i:true|false|[$€£(.]*[0-9][0-9.,:/ \-]*(?:e[+-]?[0-9]+|t[0-9:.]+z?|[%)$€£]|[ap]m)?"
     rf"|(?:[0-9]+[ /\-]?)?{_MONTH}[ /\-]?[0-9][0-9, /\-]*|[0-9]+[ /\-]?{_MONTH})\s*$"
 )
-_AT_RISK = rf"(?:{_FORMULA}|#|{_VALUE})"
+_AT_RISK = rf"(?:{FORMULA}|#|{_VALUE})"
 # People write `'--force' flag`, and that apostrophe is no guard. So such text is guarded with two.
 _QUOTED_WORD = r"[=+\-@#0-9][^'\s]*'(?:[\s?,.:]|$)"
 _WHOLE_NUMBER = r"0|-?[1-9][0-9]{0,10}"
@@ -19,7 +21,7 @@ _FRACTION = r"-?(?:0|[1-9][0-9]{0,4})\.[0-9]{0,5}[1-9]"
 # What a spreadsheet makes of a long id that it took for a number.
 ROUNDED = r"-?[0-9][.,][0-9]+E\+[1-9][0-9]$"
 # A cell holds 32,767 UTF-16 units, and a character takes up to two.
-_CELL_UNITS, _PIECE = 32_000, 16_000
+CELL_UNITS, _PIECE = 32_000, 16_000
 
 
 def guard(cells: pl.Series, *, typed: bool = False) -> pl.Series:
@@ -29,31 +31,43 @@ def guard(cells: pl.Series, *, typed: bool = False) -> pl.Series:
     """
     # Where the decimal mark is a comma, the id 1.5 becomes the first of May.
     plain = _WHOLE_NUMBER if cells.name.lower().endswith("id") else f"{_WHOLE_NUMBER}|{_FRACTION}"
-    cell = pl.col("cell")
     pattern = f"^(?:'+{_AT_RISK}|#|{ROUNDED})" if typed else f"^'*{_AT_RISK}"
-    at_risk = cell.str.contains(pattern) & ~cell.str.contains(f"^(?:{plain})$")
-    guarded = (
-        pl.when(~at_risk | cell.str.contains(f"^'{_QUOTED_WORD}"))
-        .then(cell)
-        .when(cell.str.contains(f"^'*{_QUOTED_WORD}"))
-        .then("''" + cell)
-        .otherwise("'" + cell)
+
+    def guarded(cell: pl.Expr) -> pl.Expr:
+        return (
+            pl.when(cell.str.contains(f"^(?:{plain})$|^'{_QUOTED_WORD}"))
+            .then(cell)
+            .when(cell.str.contains(f"^'*{_QUOTED_WORD}"))
+            .then("''" + cell)
+            .otherwise("'" + cell)
+        )
+
+    return _changed(cells, pattern, guarded)
+
+
+def guard_formulas(cells: pl.Series) -> pl.Series:
+    """For text that programs read too: an apostrophe only before what a spreadsheet would run."""
+    return _changed(
+        cells,
+        f"^{FORMULA}",
+        lambda cell: pl.when(cell.str.contains("^-[0-9]+$")).then(cell).otherwise("'" + cell),
     )
-    return cells.to_frame("cell").select(guarded).to_series().alias(cells.name)
 
 
 def _unguard(cells: pl.Series) -> pl.Series:
-    if not cells.str.starts_with("'").any():
+    def bare(cell: pl.Expr) -> pl.Expr:
+        is_doubled = cell.str.contains(f"^'+{_QUOTED_WORD}")
+        return pl.when(is_doubled).then(cell.str.strip_prefix("''")).otherwise(cell.str.strip_prefix("'"))
+
+    return _changed(cells, f"^'+{_AT_RISK}", bare) if cells.str.starts_with("'").any() else cells
+
+
+def _changed(cells: pl.Series, pattern: str, change: Callable[[pl.Expr], pl.Expr]) -> pl.Series:
+    """Only the cells that match are worked on, as a change copies their text."""
+    if (found := cells.str.contains(pattern).arg_true()).is_empty():
         return cells
-    cell = pl.col("cell")
-    bare = (
-        pl.when(~cell.str.contains(f"^'+{_AT_RISK}"))
-        .then(cell)
-        .when(cell.str.contains(f"^'+{_QUOTED_WORD}"))
-        .then(cell.str.strip_prefix("''"))
-        .otherwise(cell.str.strip_prefix("'"))
-    )
-    return cells.to_frame("cell").select(bare).to_series().alias(cells.name)
+    new = cells.gather(found).to_frame("cell").select(change(pl.col("cell"))).to_series()
+    return cells.clone().scatter(found, new)
 
 
 def protect(rows: pl.DataFrame, *, typed: bool = False) -> pl.DataFrame:
@@ -70,10 +84,10 @@ def protect(rows: pl.DataFrame, *, typed: bool = False) -> pl.DataFrame:
 
 
 def _pieces(cells: pl.Series) -> list[pl.Series]:
-    if not (cells.str.len_bytes() > _CELL_UNITS).any():
+    if not (cells.str.len_bytes() > CELL_UNITS).any():
         return [cells]
     sizes = cells.str.len_chars()
-    is_long = (sizes + cells.str.count_matches(r"[\x{10000}-\x{10ffff}]") > _CELL_UNITS).fill_null(False)
+    is_long = (sizes + cells.str.count_matches(r"[\x{10000}-\x{10ffff}]") > CELL_UNITS).fill_null(False)
     starts = range(_PIECE, max(sizes.filter(is_long), default=0), _PIECE)
     return [
         cells.str.head(_PIECE).zip_with(is_long, cells),

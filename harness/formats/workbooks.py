@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
 from io import BytesIO
 from typing import Any
@@ -31,12 +31,31 @@ _TWO_ESCAPES = re.compile(r"(?:_x[0-9a-fA-F]{4}){2}_")
 Grid = list[list[Any]]
 
 
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    header: Header
+    grid: Grid
+    # The other sheets that are not empty.
+    others: list[str]
+
+
 def read_workbook(source: Source, key_names: Iterable[str], sheet: str | None = None) -> Table:
-    """The named sheet, or the only one that holds a table."""
     data = source.read()
-    grids = _filled_sheets(data, source.origin)
+    found = find_sheet(data, source.origin, key_names, sheet)
+    _refuse_lost_values(data, found.name, source.origin)
+    table = _as_table(found.grid, found.header, Origin(source.origin.name, "row"))
+    message = (
+        f"Only the sheet {brief(found.name)} of {source.origin.name} was read, not {some(found.others, 12)}."
+    )
+    return replace(table, notices=(Notice("unread-sheets", message),)) if found.others else table
+
+
+def find_sheet(data: bytes, origin: Origin, key_names: Iterable[str], sheet: str | None = None) -> Sheet:
+    """The named sheet, or the only one that holds a table."""
+    grids = _filled_sheets(data, origin)
     if sheet is not None and sheet not in grids:
-        raise source.origin.error(
+        raise origin.error(
             f"no sheet with data is named {brief(sheet)}", hint=f"Choose from {some(grids, 12)}."
         )
     grids = grids if sheet is None else {sheet: grids[sheet]}
@@ -47,18 +66,16 @@ def read_workbook(source: Source, key_names: Iterable[str], sheet: str | None = 
     name, line = next(((name, line) for name, line in headers.items() if line), ("", 0))
     if not line:
         key, first = next(iter(key_names)), next(row for row in next(iter(grids.values())) if any(row))
-        raise NoHeader(key, some(filter(None, first), 12), source.origin.name)
+        raise NoHeader(key, some(filter(None, first), 12), origin.name)
     grid = grids.pop(name)
     # A sheet that is as wide as the table may be more of it, without the header.
     if rivals := [other for other, cells in grids.items() if headers[other] or len(cells[0]) >= len(grid[0])]:
-        raise source.origin.error(
+        raise origin.error(
             f"several sheets hold data: {some([name, *rivals], 12)}",
             hint="Put the rows on one sheet, or choose one with harness labels import --sheet NAME.",
         )
-    _refuse_lost_values(data, name, source.origin)
-    table = _as_table(grid, line, Origin(source.origin.name, "row"))
-    message = f"Only the sheet {brief(name)} of {source.origin.name} was read, not {some(grids, 12)}."
-    return replace(table, notices=(Notice("unread-sheets", message),)) if grids else table
+    header = Header(line, "", [(_spell(cell) or "").strip() for cell in grid[line - 1]])
+    return Sheet(name, header, grid, list(grids))
 
 
 def _filled_sheets(data: bytes, origin: Origin) -> dict[str, Grid]:
@@ -86,20 +103,23 @@ def _filled_sheets(data: bytes, origin: Origin) -> dict[str, Grid]:
     return grids
 
 
-def _refuse_lost_values(data: bytes, sheet: str, origin: Origin) -> None:
+def sheet_part(archive: ZipFile, sheet: str) -> str:
+    """The name of a sheet's XML in the archive."""
     from xml.etree.ElementTree import fromstring
 
+    entry = next(
+        each for each in fromstring(archive.read("xl/workbook.xml")).iter() if each.get("name") == sheet
+    )
+    link = next(value for key, value in entry.items() if key.endswith("}id"))
+    links = fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+    return target[1:] if target.startswith("/") else f"xl/{target}"
+
+
+def _refuse_lost_values(data: bytes, sheet: str, origin: Origin) -> None:
     try:
         with ZipFile(BytesIO(data)) as archive:
-            entry = next(
-                each
-                for each in fromstring(archive.read("xl/workbook.xml")).iter()
-                if each.get("name") == sheet
-            )
-            link = next(value for key, value in entry.items() if key.endswith("}id"))
-            links = fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-            target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
-            cells = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+            cells = archive.read(sheet_part(archive, sheet))
     except (BadZipFile, KeyError, StopIteration):  # another kind of workbook, such as .xls
         return
     if (b"<f" in cells or b't="e"' in cells) and (found := _NO_VALUE.search(cells)):
@@ -109,8 +129,8 @@ def _refuse_lost_values(data: bytes, sheet: str, origin: Origin) -> None:
         )
 
 
-def _as_table(grid: Grid, line: int, origin: Origin) -> Table:
-    header = Header(line, "", [(_spell(cell) or "").strip() for cell in grid[line - 1]])
+def _as_table(grid: Grid, header: Header, origin: Origin) -> Table:
+    line = header.line
     names, body = column_names(header, origin), grid[line:]
     columns = []
     for index, name in enumerate(names):

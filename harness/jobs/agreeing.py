@@ -56,7 +56,7 @@ def record_agreement(agreement: Agreement, first: object, second: object, suite:
             hint="Give a model's labels the source model:NAME, and set them beside a person's.",
         )
     if suite:
-        return record_agreements(suite.labels_path, measured)
+        return record_agreements(suite.labels_path, measured, suite.file.rubric or "")
     has_model = agreement.pairs.select(is_from_model("second_source") & ~is_from_model("first_source"))
     labels = second if has_model.to_series().any() else first
     if not (isinstance(labels, str | os.PathLike) and Path(labels).exists()):

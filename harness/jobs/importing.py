@@ -16,7 +16,7 @@ from harness.formats.sheets import write_table
 from harness.labelling.importers.choices import Choices
 from harness.labelling.importers.chunks import as_quotes
 from harness.labelling.importers.golden import GoldenSet
-from harness.labelling.importers.new_suite import Layout, label_table, write_suite
+from harness.labelling.importers.new_suite import Layout, as_table, write_suite
 from harness.labelling.importers.sources import read_golden_set
 from harness.labels import Labels
 from harness.phrases import count, some
@@ -72,6 +72,7 @@ def import_labels(
     corpus: StrPath | None = None,
     chunks: StrPath | None = None,
     keep_ids: bool = False,
+    keep_scores: bool = False,
     source: str | None = None,
     k: int = 5,
     min_grade: float = 1,
@@ -89,7 +90,7 @@ def import_labels(
         layout.check_new()
     else:
         check_new_table(output)
-    choices = Choices(columns or {}, sheet, split, queries, keep_ids, grades or {}, fill_down)
+    choices = Choices(columns or {}, sheet, split, queries, keep_ids, grades or {}, fill_down, keep_scores)
     golden = read_golden_set(test_set, choices)
     if chunks:
         golden.labels, note = as_quotes(golden.labels, read_corpus(Path(chunks), offsets=True), str(chunks))
@@ -107,7 +108,7 @@ def import_labels(
         documents = _count_documents(golden, own_corpus, notes)
         write_suite(layout, golden, own_corpus, {"k": k, "min_grade": min_grade})
     else:
-        write_table(output, label_table(labels))
+        write_table(output, as_table(labels))
         if own_corpus or golden.corpus is not None:
             notes.append("The corpus is not written. For a whole suite, give -o a folder.")
     return Imported(

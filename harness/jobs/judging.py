@@ -14,7 +14,8 @@ from harness.jobs.options import Replaying
 from harness.jobs.replaying import changed
 from harness.labelling.judges import Judge, Pair, Task, function
 from harness.labelling.judges.asking import Asking
-from harness.labelling.sheet import check_rewritable, read_sheet, write_sheet
+from harness.labelling.sheet import read_sheet, write_sheet
+from harness.labelling.sheet_file import SheetFile
 from harness.phrases import brief, count, some
 from harness.provenance import is_from_model, model_source
 from harness.suite.retriever_schema import PACE, Paced
@@ -23,6 +24,7 @@ from harness.suite.suite import Suite
 CROSS_ENCODER = "cross-encoder"
 JUDGES = f"Give --judge a function as module:name, {CROSS_ENCODER}, or an OpenAI-compatible endpoint's URL."
 _HIGHEST_USUAL_GRADE = 10
+_PLAIN_COPY = "Write a copy in another format with -o, such as a .jsonl file."
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ def judge_sheet(
     uses_cache: bool = True,
 ) -> Judged:
     """`everything` sets the sheet's own grades aside, and so needs another `output`."""
-    how, rows = how or Replaying(), _read(sheet, everything)
+    how, file = how or Replaying(), SheetFile(sheet, _PLAIN_COPY)
+    rows = _to_judge(file, everything)
     earlier: set[str] = set()
     if (
         output
@@ -76,8 +79,11 @@ def judge_sheet(
     ):
         earlier = set(copy.filter(pl.col("grade").ne_missing(rows["grade"]))["source"])
         sheet, output, everything = output, None, False
-        rows = _read(sheet, everything)
+        rows = _to_judge(file := SheetFile(sheet, _PLAIN_COPY), everything)
     target = _check_target(sheet, output, suite, everything)
+    # A copy in the sheet's own format keeps its title and formatting too.
+    if is_edited := target.suffix.lower() == sheet.suffix.lower():
+        file.check_editable()
     changes = {name: value for name in PACE if (value := getattr(how, name)) is not None}
     pace, task = changed(Paced(), changes), _task(choice, suite)
     blank = rows.filter(pl.col("grade").is_null())
@@ -102,9 +108,13 @@ def judge_sheet(
         def save() -> pl.DataFrame:
             """The sheet is read again, as a person may have gone on with it meanwhile."""
             with chdir(home):
-                now = _read(sheet, everything)
+                now = _to_judge(file := SheetFile(sheet, _PLAIN_COPY), everything)
                 if asking.grades or (output and not asking.errors):
-                    write_sheet(_check_target(sheet, output, suite, everything), _filled(now, asking, source))
+                    _check_target(sheet, output, suite, everything)
+                    if is_edited:
+                        file.save(_filled(now, asking, source), target)
+                    else:
+                        write_sheet(target, _filled(now, asking, source))
             return now
 
         _saving_on_a_stop(lambda: asking.ask_all(pairs, how.progress), save, asking)
@@ -131,8 +141,8 @@ def _saving_on_a_stop(work: Callable[[], None], save: Callable[[], object], aski
         ) from None
 
 
-def _read(sheet: Path, everything: bool) -> pl.DataFrame:
-    rows = read_sheet(sheet).rows
+def _to_judge(file: SheetFile, everything: bool) -> pl.DataFrame:
+    rows = file.sheet.rows
     return rows.with_columns(rows.select("grade", "source").clear(rows.height)) if everything else rows
 
 
@@ -147,7 +157,6 @@ def _check_target(sheet: Path, output: Path | None, suite: Suite | None, everyth
     if output is None or output.resolve() == sheet.resolve():
         if everything:
             raise InputError("--all would replace the sheet's grades", hint="Name another file with -o.")
-        check_rewritable(sheet, "Name a .csv copy with -o.")
         check_writable([sheet], inputs)
         return sheet
     check_writable([output], [sheet, *inputs])

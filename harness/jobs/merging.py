@@ -11,12 +11,14 @@ from harness.errors import InputError
 from harness.formats import beir
 from harness.formats.labels import read_labels
 from harness.formats.output import check_new_table, check_writable, write_whole
+from harness.formats.sheets import write_table
 from harness.formats.source import Source, missing_file
 from harness.labelling.edits import CannotHold
+from harness.labelling.label_table import label_table
 from harness.labelling.merge import LABEL, Plan, applied, flat, plan_merge
 from harness.labelling.proposals import propose
 from harness.labelling.rewriting import rewritten
-from harness.labelling.sheet import PERSON, SUFFIXES, grade_of_yes, read_sheet, says_yes, write_sheet
+from harness.labelling.sheet import PERSON, SUFFIXES, grade_of_yes, read_sheet, says_yes
 from harness.labelling.unjudged import top_results
 from harness.labels import Labels, label_name
 from harness.phrases import brief
@@ -63,7 +65,7 @@ def merge(
     """Edits the label file, or makes it if there is none. With `output`, all the labels go there instead."""
     if suite:
         suite.labels  # noqa: B018 (the suite explains a path that is wrong)
-        labels, queries = _files_of(suite)
+        labels, queries = suite.labels_path, suite.queries_path
     if folder := beir.as_folder(labels):
         labels, queries = beir.qrels(folder), queries or beir.part(folder, "queries.jsonl")
     if not (target := output or labels):
@@ -108,11 +110,6 @@ def _outgrows_baseline(suite: Suite, labels: Path, queries: Path | None) -> bool
     return False
 
 
-def _files_of(suite: Suite) -> tuple[Path, Path | None]:
-    _, _, _, labels, *others = suite.inputs
-    return labels, others[0] if suite.file.queries else None
-
-
 def _edit(path: Path, queries: Path | None, old: Labels, plan: Plan) -> None:
     hint = "Write all the labels to a new file with -o NEW.csv, and use that from now on."
     try:
@@ -123,8 +120,12 @@ def _edit(path: Path, queries: Path | None, old: Labels, plan: Plan) -> None:
 
 
 def _make(path: Path, old: Labels, plan: Plan) -> None:
+    new = plan.added.filter(pl.col("q").is_null()).select("query_id", "query")
+    queries = pl.concat(
+        [old.queries, new.unique("query_id", keep="first", maintain_order=True)], how="diagonal"
+    )
     with TemporaryDirectory() as folder:
-        write_sheet(draft := Path(folder, path.name), _as_table(old, plan))
+        write_table(draft := Path(folder, path.name), label_table(queries, applied(old, plan)))
         content = draft.read_bytes()
     # A query that has no label is left out, or marked unanswerable.
     _write_checked(path, content, None, old.queries[old.rows["q"].unique()], old, plan)
@@ -156,7 +157,8 @@ def _difference(new: Labels, kept: pl.DataFrame, old: Labels, plan: Plan) -> str
         )
 
     def lacking(rows: pl.DataFrame, others: pl.DataFrame, on: list[str]) -> pl.DataFrame:
-        return rows.join(others, on=on, how="anti", nulls_equal=True, maintain_order="left")
+        own, theirs = (each.select(on).cast(others[on].schema).hash_rows() for each in (rows, others))
+        return rows.filter(~own.is_in(theirs.implode()))
 
     found, wanted, added = map(canonical, (flat(new), applied(old, plan), plan.added))
     for rows, fault in (
@@ -173,29 +175,3 @@ def _difference(new: Labels, kept: pl.DataFrame, old: Labels, plan: Plan) -> str
         for query in lacking(rows, new.queries, about)["query_id"].head(1):
             return f"query {brief(query)} would change"
     return None
-
-
-def _as_table(old: Labels, plan: Plan) -> pl.DataFrame:
-    """A query with nothing relevant keeps a row, marked unanswerable."""
-    new = plan.added.filter(pl.col("q").is_null()).select("query_id", "query")
-    queries = pl.concat(
-        [old.queries, new.unique("query_id", keep="first", maintain_order=True)], how="diagonal"
-    )
-    table = queries.join(applied(old, plan), on="query_id", how="left", maintain_order="left_right")
-    table = table.filter(pl.col("labelled") | pl.col("grade").is_not_null()).with_columns(
-        unanswerable=pl.when(pl.col("unanswerable") | pl.col("grade").is_null()).then(True)
-    )
-    order = (
-        "query_id",
-        "query",
-        "doc_id",
-        "grade",
-        "quote",
-        "start",
-        "end",
-        "group",
-        "tags",
-        "unanswerable",
-        "source",
-    )
-    return table.select(name for name in order if name == "grade" or (name in table and table[name].count()))

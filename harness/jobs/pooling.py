@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from harness.chunk_ids import BUILT_IN
 from harness.errors import InputError, Notice
 from harness.formats import beir
 from harness.formats.corpus import read_corpus
@@ -81,9 +82,9 @@ def pool(
     notices += [*(notice for top in tops for notice in top.notices), *_gaps(kept, documents)]
     if len(reused):
         message = (
-            f"The runs give {count(len(reused), 'id')} to different passages ({some(reused)}), as when chunk "
-            "sizes differ. The sheet leaves those out: a label on a chunk's id cannot hold for both runs. "
-            "To compare ways of chunking, label with quotes (a quote column; see docs/quotes.md)."
+            f"Left out {count(len(reused), 'id')} ({some(reused)}) whose passage differs between the runs, "
+            "the corpus or the suite's retriever, as when chunk sizes differ. A label on a chunk's id holds "
+            "for one way of chunking. To compare several, label with quotes (see docs/quotes.md)."
         )
         notices.append(Notice("reused-ids", message))
     return Pool(
@@ -145,7 +146,7 @@ def _gaps(sheet: pl.DataFrame, corpus: pl.DataFrame | None) -> list[Notice]:
         remedies = {"Give the documents or chunks with --corpus FILE.": ids}
     else:
         parents = textless.get_column(PARENT, default=ids.clear(len(ids))).fill_null(
-            ids.str.replace(r"#\d+$", "")
+            ids.str.replace(BUILT_IN, "$1")
         )
         is_known = parents.is_in(corpus["id"].implode())
         remedies = {

@@ -37,6 +37,8 @@ class Side:
             rows = rows.with_columns(doc_id=pl.Series(list(map(label_name, rows.iter_rows(named=True)))))
         queries = self.labels.queries.select("query_id", "query")[rows["q"]]
         pairs = queries.hstack(rows.select("doc_id", "grade", "source"))
+        if not (self.labels.has_quotes or rows["group"].count()):  # Only those can repeat a name.
+            return pairs
         return pairs.unique(["query_id", "doc_id"], keep="first", maintain_order=True)
 
 

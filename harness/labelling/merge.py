@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from harness.formats.quote_columns import COLUMNS
 from harness.labelling.overlaps import IS_WHOLE, gives_way, is_regraded, pairs
 from harness.labelling.sheet import END, START, USUAL_TOP_GRADE, grade_of_yes
 from harness.labels import Labels, label_name
@@ -13,7 +14,7 @@ from harness.provenance import is_from_model
 from harness.quotes import plain
 
 # What tells one label from another.
-IDENTITY = ["query_id", "doc_id", "quote", "start", "end"]
+IDENTITY = ["query_id", "doc_id", *COLUMNS]
 LABEL = [*IDENTITY, "grade", "source"]
 _SAME = ["query_id", "doc_id", "words"]
 _SHOWN_OF_A_QUOTE = 40
@@ -108,7 +109,7 @@ def plan_merge(proposed: pl.DataFrame, labels: Labels, min_grade: float, *, over
         added=rows.filter(fate="added").select(*LABEL, "q", "query", "place"),
         removed=removed.select(*LABEL, query=labels.queries["query"].gather(removed["q"])),
         replaced=rows.filter(fate="replaced")
-        .with_columns(pl.col(f"{name} old").alias(name) for name in ("quote", "start", "end"))
+        .with_columns(pl.col(f"{name} old").alias(name) for name in COLUMNS)
         .select(*LABEL, "query"),
         unchanged=rows.filter(fate="unchanged").height
         + repeats["n"].n_unique()
@@ -137,20 +138,23 @@ def _scale(labels: Labels, min_grade: float) -> tuple[float, float]:
 def _settled(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     """The sheets' rows among themselves: those that stand, disputes, and models that a person contradicts."""
     # Of two equals who grade one row, the one who cut the quote down speaks for both.
-    narrowed = pl.col("words").filter(~IS_WHOLE).first().over("query_id", "doc_id", "passage", "is_model")
-    rows = rows.sort(IS_WHOLE, maintain_order=True)
-    rows = rows.with_columns(words=pl.coalesce(pl.when(IS_WHOLE).then(narrowed), "words")).with_columns(
-        is_outranked=pl.col("is_model") & ~pl.col("is_model").all().over(_SAME)
-    )
+    if rows["quote"].count():
+        narrowed = pl.col("words").filter(~IS_WHOLE).first().over("query_id", "doc_id", "passage", "is_model")
+        rows = rows.sort(IS_WHOLE, maintain_order=True)
+        rows = rows.with_columns(words=pl.coalesce(pl.when(IS_WHOLE).then(narrowed), "words"))
+    # Most labels are proposed once. Rows whose hashes only collide come through the rest unharmed.
+    is_repeated = rows.select(_SAME).hash_rows().is_duplicated()
+    alone, rows = rows.filter(~is_repeated), rows.filter(is_repeated)
+    rows = rows.with_columns(is_outranked=pl.col("is_model") & ~pl.col("is_model").all().over(_SAME))
     firsts = rows.filter(~pl.col("is_outranked")).unique(_SAME, keep="first")
     differing = _beside(rows, firsts).filter(pl.col("grade") != pl.col("grade old")).sort("n")
     disputes = differing.filter(~pl.col("is_outranked"))
-    firsts = firsts.join(disputes, on=_SAME, how="anti", nulls_equal=True).sort("n")
-    return firsts, disputes, differing.filter("is_outranked")
+    firsts = firsts.join(disputes, on=_SAME, how="anti", nulls_equal=True).drop("is_outranked")
+    return pl.concat([alone, firsts]).sort("n"), disputes, differing.filter("is_outranked")
 
 
 def _without(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
-    return rows.join(others, on="n", how="anti", maintain_order="left")
+    return rows.filter(~pl.col("n").is_in(others["n"].implode()))
 
 
 def _comparable(rows: pl.DataFrame) -> pl.DataFrame:
@@ -165,7 +169,7 @@ def _comparable(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _beside(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
-    others = others.select(*_SAME, "quote", "start", "end", "grade", "source", "is_model", "place")
+    others = others.select(*_SAME, *COLUMNS, "grade", "source", "is_model", "place")
     others = others.sort("is_model", maintain_order=True).unique(_SAME, keep="first")
     return rows.join(others, on=_SAME, how="left", nulls_equal=True, maintain_order="left", suffix=" old")
 

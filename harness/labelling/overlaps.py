@@ -25,11 +25,11 @@ def pairs(rows: pl.DataFrame, others: pl.DataFrame, rule: pl.Expr) -> pl.DataFra
 
 def gives_way(*, model: str, person: str) -> pl.Expr:
     """Whether a model graded what a person did. The arguments are the endings of each side's columns."""
-    # A part of a relevant passage may well be irrelevant, so such a grade stands.
+    # A person's passage may well have an irrelevant part, but not among the words that they call relevant.
     is_relevant_part = _holds(person, model) & (pl.col(f"grade{model}") > 0)
-    return (
-        pl.col(f"is_model{model}") & ~pl.col(f"is_model{person}") & (_holds(model, person) | is_relevant_part)
-    )
+    is_denied_part = (pl.col(f"grade{person}") > 0) & _holds(person, model, "words")
+    overlaps = _holds(model, person) | is_relevant_part | is_denied_part
+    return pl.col(f"is_model{model}") & ~pl.col(f"is_model{person}") & overlaps
 
 
 def is_regraded() -> pl.Expr:
@@ -38,5 +38,5 @@ def is_regraded() -> pl.Expr:
     return (pl.col("is_model") == pl.col("is_model old")) & is_nested
 
 
-def _holds(outer: str, inner: str) -> pl.Expr:
-    return pl.col(f"passage{outer}").str.contains(pl.col(f"words{inner}"), literal=True)
+def _holds(outer: str, inner: str, within: str = "passage") -> pl.Expr:
+    return pl.col(f"{within}{outer}").str.contains(pl.col(f"words{inner}"), literal=True)

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from harness.errors import Origin
 from harness.formats.table import LINE, Table
 from harness.labelling.sheet import END, PARENT, START, is_mostly_quotes, says_yes, takes_quotes
 from harness.labels import Labels
 from harness.phrases import brief
+from harness.provenance import is_from_model
 from harness.quotes import plain
 from harness.scoring.matching import normalised
 
@@ -51,8 +53,9 @@ def _with_queries(sheet: Table, labels: Labels) -> Table:
     own_id = rows["query_id"].fill_null(rows["query"])
     q = labels.index.find(own_id).fill_null(by_text["q"].set(by_text["shared"].fill_null(False), None))
     known = labels.queries[q]
-    Table(rows.with_columns(known=known["query"]), sheet.origin).refuse(
-        normalised(known["query"]) != normalised(rows["query"]),
+    reworded = rows.with_columns(known=known["query"]).filter(pl.col("known") != pl.col("query"))
+    Table(reworded, sheet.origin).refuse(
+        normalised(reworded["known"]) != normalised(reworded["query"]),
         lambda row: (
             f"query {brief(row['query_id'])} is {brief(row['query'])}, "
             f"but the labels say {brief(row['known'])}"
@@ -103,20 +106,32 @@ def _as_labels(sheet: Table, labels: Labels) -> pl.DataFrame:
         pl.when(has_offsets).then(pl.col("start", "end")),
         doc_id=pl.when(is_quote).then(document).otherwise(pl.coalesce("covering", "doc_id")),
         quote=pl.when(is_quote).then(pl.coalesce("quote", "text")),
-        place=pl.Series(map(sheet.origin.place, rows[LINE]), dtype=pl.String),
+        place=_places(sheet.origin),
+    )
+
+
+def _places(origin: Origin) -> pl.Expr:
+    return (
+        origin.place(0).removesuffix("0") + pl.col(LINE).cast(pl.String)
+        if origin.unit
+        else pl.lit(origin.name)
     )
 
 
 def _narrowed(sheet: Table) -> pl.DataFrame:
     """Where `quote` has the words that answer, the offsets become theirs."""
     rows = sheet.rows
-    for row in rows.drop_nulls(["quote", "text"]).iter_rows(named=True):
+    for row in rows.filter(~pl.col("text").str.contains(pl.col("quote"), literal=True)).iter_rows(named=True):
         if plain(row["quote"]) not in plain(row["text"]):
             raise sheet.origin.error(
                 f"the quote {brief(row['quote'])} is not in this row's text",
                 row[LINE],
                 hint="Copy the words as they stand, or clear the cell to quote all of the text.",
             )
+    # A model's no is to the whole passage. Cut down, it would escape a person's later grade of that row.
+    is_models_no = (pl.col("grade") <= 0) & pl.col("text").is_not_null() & is_from_model()
+    if rows["quote"].count():
+        rows = rows.with_columns(pl.when(~is_models_no).then("quote"))
     is_whole = pl.col("quote").is_null()
     is_exact = pl.col("text").str.len_chars() == pl.col("end") - pl.col("start")
     before = pl.col("text").str.split(pl.col("quote"))

@@ -9,19 +9,21 @@ import polars as pl
 
 from harness.errors import InputError
 from harness.formats.output import check_new_table, check_writable
-from harness.formats.table import LINE
-from harness.labelling.sheet import END, PARENT, PERSON, START, check_rewritable, read_sheet, write_sheet
+from harness.formats.table import LINE, Table
+from harness.labelling.sheet import END, PARENT, PERSON, START, read_sheet, write_sheet
+from harness.labelling.sheet_file import SheetFile
 from harness.provenance import is_from_model
 
 _WHICH = ["query_id", "doc_id", "text"]
+_PLAIN_COPY = "Save the rows to grade as a CSV file of their own."
 
 
 class Review:
     def __init__(
-        self, path: Path, rows: pl.DataFrame, name: str | None, keeps: Callable[[pl.DataFrame], pl.DataFrame]
+        self, path: Path, rows: pl.DataFrame, name: str | None, write: Callable[[pl.DataFrame], None]
     ) -> None:
-        """`keeps` chooses the rows that the file holds."""
-        self.path, self._rows, self._keeps = path, rows, keeps
+        """`write` is given all the rows after each grade."""
+        self.path, self._rows, self._write = path, rows, write
         self._source = f"{PERSON}:{name}" if name else PERSON
         self._waiting = deque(rows["grade"].is_null().arg_true())
         # Each row that was passed, with the source that it had.
@@ -30,15 +32,16 @@ class Review:
 
     @classmethod
     def of_blanks(cls, path: Path, name: str | None = None) -> "Review":
-        rows = _read(path)
-        check_rewritable(path, "Save the rows to grade as a CSV file of their own.")
+        file = SheetFile(path, _PLAIN_COPY)
+        rows = _rows(file.sheet)
+        file.check_editable()
         check_writable([path], [])
-        return cls(path, rows, name, lambda rows: rows)
+        return cls(path, rows, name, file.save)
 
     @classmethod
     def of_models_rows(cls, path: Path, output: Path, name: str | None = None) -> "Review":
         """They come in random order, so that wherever a person stops, their rows are a fair sample."""
-        sheet = _read(path)
+        sheet = _rows(read_sheet(path))
         rows = sheet.filter(pl.col("grade").is_not_null(), is_from_model())
         if rows.is_empty():
             raise InputError(
@@ -51,17 +54,18 @@ class Review:
         shown = [name for name in rows.columns if name in {*_WHICH, "query", "title", PARENT, START, END}]
         rows = rows.select(*shown, grade=pl.lit(None, pl.Float64), source=pl.lit(None, pl.String))
         rows = rows.sort(pl.concat_str("query_id", "doc_id").hash())
-        if output.exists():
-            done = _read(output)
-            if done.filter(is_from_model() | pl.col("grade").is_null()).height or not done["text"].count():
-                raise InputError(
-                    "this file is not from an earlier --recheck", place=str(output), hint="Name a new file."
-                )
-            rows = rows.join(done, on=_WHICH, how="anti", nulls_equal=True, maintain_order="left")
-            rows = pl.concat([done, rows], how="diagonal_relaxed")
-        else:
+        if not output.exists():
             check_new_table(output)
-        return cls(output, rows, name, lambda rows: rows.drop_nulls("grade"))
+            return cls(output, rows, name, lambda rows: _write_graded(output, rows))
+        file = SheetFile(output, "Name a new file.")
+        done = _rows(file.sheet)
+        if done.filter(is_from_model() | pl.col("grade").is_null()).height or not done["text"].count():
+            raise InputError(
+                "this file is not from an earlier --recheck", place=str(output), hint="Name a new file."
+            )
+        rows = rows.join(done, on=_WHICH, how="anti", nulls_equal=True, maintain_order="left")
+        rows = pl.concat([done, rows], how="diagonal_relaxed")
+        return cls(output, rows, name, lambda rows: file.save(rows.drop_nulls("grade")))
 
     @property
     def total(self) -> int:
@@ -103,15 +107,18 @@ class Review:
                 hint="Close it there, and start the review again. It goes on where it stopped.",
             )
         self._rows[row, "grade"], self._rows[row, "source"] = grade, source
-        if (kept := self._keeps(self._rows)).height:
-            write_sheet(self.path, kept)
-        else:
-            self.path.unlink()
+        self._write(self._rows)
         self._stamp = _stamp(self.path)
 
 
-def _read(path: Path) -> pl.DataFrame:
-    sheet = read_sheet(path)
+def _write_graded(path: Path, rows: pl.DataFrame) -> None:
+    if (graded := rows.drop_nulls("grade")).height:
+        write_sheet(path, graded)
+    else:
+        path.unlink()
+
+
+def _rows(sheet: Table) -> pl.DataFrame:
     for name in ("query_id", "doc_id"):
         if name not in sheet.columns:
             raise sheet.lacks(name, "Make a sheet with harness labels pool.")

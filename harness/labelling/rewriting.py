@@ -1,10 +1,12 @@
-"""Writes a merge into a label file of any format, leaving all else in it as it was."""
+"""Writes a merge or other edits into a file of any format, leaving all else in it as it was."""
 
 import json
 import re
 from codecs import BOM_UTF8
+from collections.abc import Callable
 from dataclasses import replace
 from io import StringIO
+from itertools import accumulate
 from typing import Any
 
 import polars as pl
@@ -23,34 +25,43 @@ _BEIR_COLUMNS = ["query-id", "corpus-id", "score"]
 
 
 def rewritten(source: Source, plan: Plan) -> bytes:
-    """The file's new content, unzipped. Raises CannotHold."""
-    with source.path.open("rb") as file:
-        if file.read(4) == ZSTD or (source.is_compressed and source.path.suffix != ".gz"):
-            raise CannotHold("changes while it is compressed this way")
+    """The label file's new content, unzipped. Raises CannotHold."""
     content = detect.load(source, "labels", _KEYS)
-    if isinstance(content, Table) and source.head.startswith(detect.WORKBOOKS):
-        return edit_workbook(source, edits_of(content, plan))
+    if isinstance(content, Source):
+        return _as_text_file(source, lambda text, ending: _qrels(text, ending, plan))
+    if isinstance(content, detect.Keyed):
+        return _as_text_file(
+            source, lambda text, ending: _as_json(_keyed(json.loads(text), plan), text, ending)
+        )
+    table = records.join_tables(content.read()) if isinstance(content, detect.RecordBlocks) else content
+    # BEIR's own loader knows no other column.
+    is_beir = isinstance(content, Table) and table.columns == _BEIR_COLUMNS
+    return edited(source, table, edits_of(table, _bare(plan) if is_beir else plan))
+
+
+def edited(source: Source, table: Table, edits: Edits) -> bytes:
+    """The new content of the file that `table` was read from, unzipped. Raises CannotHold."""
+    if source.head.startswith(detect.WORKBOOKS):
+        return edit_workbook(source, edits)
     if source.head.startswith(b"PAR1"):
         raise CannotHold("changes, as it is Parquet")
+    if source.head.lstrip().startswith((b"{", b"[")) and source.suffix not in {".csv", ".tsv"}:
+        return _as_text_file(source, lambda text, ending: _records(text, ending, table, edits))
+    if not (header := delimited.find_header(source, _KEYS)):
+        raise CannotHold("a row for each label")
+    return _as_text_file(source, lambda text, ending: _delimited(text, ending, header, edits))
+
+
+def _as_text_file(source: Source, change: Callable[[str, str], str]) -> bytes:
+    """`change` is given the text and its line ending."""
+    with source.path.open("rb") as file:
+        start = file.read(4)
+    if start == ZSTD or (source.is_compressed and source.path.suffix != ".gz"):
+        raise CannotHold("changes while it is compressed this way")
     text = source.decode(source.read())
     ending = found[0] if (found := re.search(r"\r\n|\r|\n", text)) else "\n"
-    if isinstance(content, Source):
-        text = _qrels(text, ending, plan)
-    elif isinstance(content, detect.Keyed):
-        text = _as_json(_keyed(json.loads(text), plan), text, ending)
-    elif isinstance(content, detect.RecordBlocks):
-        table = records.join_tables(content.read())
-        if not text.lstrip().startswith("[") and table.rows.height != len(re.findall(r"(?m)^\s*\S", text)):
-            raise CannotHold("more rows, as it is one JSON object")
-        text = _records(text, ending, edits_of(table, plan))
-    elif not text.lstrip().startswith("{") and (header := delimited.find_header(source, _KEYS)):
-        if content.columns == _BEIR_COLUMNS:  # BEIR's own loader knows no other column.
-            plan = _bare(plan)
-        text = _delimited(text, ending, header, edits_of(content, plan))
-    else:
-        raise CannotHold("a row for each label")
-    with source.path.open("rb") as file:
-        return BOM_UTF8 * (file.read(3) == BOM_UTF8) + text.encode()
+    # Half a character can only have come from a JSON escape, and goes back as one.
+    return BOM_UTF8 * start.startswith(BOM_UTF8) + change(text, ending).encode(errors="backslashreplace")
 
 
 def _bare(plan: Plan) -> Plan:
@@ -68,17 +79,18 @@ def _bare(plan: Plan) -> Plan:
     return replace(plan, added=added, replaced=replaced)
 
 
-def _lines(text: str) -> list[str]:
-    return StringIO(text, newline="").readlines()
+def _lines(text: str, ending: str) -> list[str]:
+    """As the readers count them: where lines end in LF, a CR alone is text."""
+    return StringIO(text, newline="\n" if ending == "\n" else "").readlines()
 
 
-def _joined(lines: list[str], more: list[str], ending: str) -> str:
+def _joined(lines: list[str], more: str, ending: str) -> str:
     text = "".join(lines)
-    return text + ending * (text[-1:] not in "\r\n") + "".join(line + ending for line in more)
+    return text + ending * (text[-1:] not in "\r\n") + more if more else text
 
 
 def _qrels(text: str, ending: str, plan: Plan) -> str:
-    plan, lines = _bare(plan), _lines(text)
+    plan, lines = _bare(plan), _lines(text, ending)
     grades = {
         (query, doc): grade for query, doc, grade in plan.replaced["query_id", "doc_id", "grade"].rows()
     }
@@ -88,11 +100,15 @@ def _qrels(text: str, ending: str, plan: Plan) -> str:
                 f"{line[: found.start(3)]}{as_number(grades[found[1], found[2]])}{line[found.end(3) :]}"
             )
     first = next(line for line in lines if line.strip() and not line.lstrip().startswith("#"))
-    gap, more = "\t" if "\t" in first else " ", []
-    for query, doc, grade in plan.added["query_id", "doc_id", "grade"].iter_rows():
-        if len(f"{query} {doc}".split()) != 2:
-            raise CannotHold("an id with a space")
-        more.append(gap.join([query, first.split()[1], doc, str(as_number(grade))]))
+    if plan.added.filter(pl.any_horizontal(pl.col("query_id", "doc_id").str.contains(r"\s"))).height:
+        raise CannotHold("an id with a space")
+    grade = as_text(plan.added.select("grade"))
+    more = plan.added.select("query_id", pl.lit(first.split()[1]), "doc_id", *grade).write_csv(
+        include_header=False,
+        separator="\t" if "\t" in first else " ",
+        line_terminator=ending,
+        quote_style="never",
+    )
     return _joined(lines, more, ending)
 
 
@@ -116,56 +132,63 @@ def _as_json(value: object, old: str, ending: str) -> str:
     return f"{text}\n".replace("\n", ending)
 
 
-def _records(text: str, ending: str, edits: Edits) -> str:
+def _records(text: str, ending: str, table: Table, edits: Edits) -> str:
     def changed(item: Cells, cells: Cells) -> Cells:
         return item | {key: value for key, value in cells.items() if value is not None or key in item}
 
+    changes = edits.by_line()
+    additions = [changed({}, cells) for cells in edits.additions.iter_rows(named=True)]
     if text.lstrip().startswith("["):
         items = [
-            changed(item, edits.changes.get(number, {}))
+            changed(item, changes.get(number, {}))
             for number, item in enumerate(json.loads(text), 1)
             if number not in edits.removals
         ]
-        return _as_json(items + edits.additions, text, ending)
-    lines = _lines(text)
-    for number, cells in edits.changes.items():
-        lines[number - 1] = (
-            json.dumps(changed(json.loads(lines[number - 1]), cells), ensure_ascii=False) + ending
-        )
+        return _as_json(items + additions, text, ending)
+    lines, encode = _lines(text, ending), json.JSONEncoder(ensure_ascii=False).encode
+    filled = [line for line in lines if line.strip()]
+    if len(filled) != table.rows.height or (len(filled) == 1 and table.origin.unit == "row"):
+        raise CannotHold("more rows, as it is one JSON object")
+    for number, cells in changes.items():
+        lines[number - 1] = encode(changed(json.loads(lines[number - 1]), cells)) + ending
     lines = [line for number, line in enumerate(lines, 1) if number not in edits.removals]
-    return _joined(lines, [json.dumps(cells, ensure_ascii=False) for cells in edits.additions], ending)
+    return _joined(lines, "".join(encode(cells) + ending for cells in additions), ending)
 
 
 def _delimited(text: str, ending: str, header: delimited.Header, edits: Edits) -> str:
-    separator, width, lines = header.separator, len(header.names), _lines(text)
+    separator, width, changes = header.separator, len(header.names), edits.by_line(as_text)
     columns = [*header.names, *edits.new_columns]
     needs_quotes = re.compile(f'[{re.escape(separator)}"\r\n]')
-    # A cell as it is written. A row that is not changed keeps its bytes.
-    raw_cell = re.compile(rf' *"(?:[^"]|"")*+"(?=[{separator}\r\n]|\Z)|[^{separator}\r\n]*')
+    # A cell as it is written. One that is not changed keeps its bytes.
+    raw_cell = re.compile(rf' *"(?:[^"]++|"")*+"(?=[{separator}\r\n]|\Z)|[^{separator}\r\n]*')
 
     def quoted(cell: str) -> str:
         return '"{}"'.format(cell.replace('"', '""')) if needs_quotes.search(cell) else cell
 
-    spelled = dict(zip(edits.changes, as_text(list(edits.changes.values()), columns), strict=True))
-    kept, number, at = lines[: header.line - 1], header.line, len("".join(lines[: header.line - 1]))
-    while (edits.changes or edits.new_columns or edits.removals) and at < len(text):
-        cells, end = _split(text, at, raw_cell, separator)
-        record = text[at:end]
-        is_row = record.strip() and not (record.startswith("# ") and len(cells) < width)
+    starts = [0, *accumulate(map(len, _lines(text, ending)))]
+    numbers = range(header.line, len(starts)) if edits.new_columns else sorted({*changes, *edits.removals})
+    kept, done = [], 0
+    for number in numbers:
+        if (at := starts[number - 1]) < done:  # This line goes on with a cell.
+            continue
+        kept.append(text[done:at])
+        cells, done = _split(text, at, raw_cell, separator)
+        record = text[at:done]
         if number in edits.removals:
-            pass
-        elif number in spelled or (edits.new_columns and is_row):
-            cells = (cells + [""] * width)[:width] + [
-                name * (number == header.line or cells == header.names) for name in edits.new_columns
-            ]
-            for name in edits.changes.get(number, ()):
-                cells[columns.index(name)] = quoted(spelled[number][columns.index(name)])
-            kept.append(separator.join(cells) + record[len(record.rstrip("\r\n")) :])
-        else:
-            kept.append(record)
-        number, at = number + len(_lines(record)), end
-    more = [separator.join(map(quoted, cells)) for cells in as_text(edits.additions, columns)]
-    return _joined([*kept, text[at:]], more, ending)
+            continue
+        if number in changes or (record.strip() and not (record.startswith("# ") and len(cells) < width)):
+            is_header = number == header.line or cells == header.names
+            cells = (cells + [""] * width)[:width] + [name * is_header for name in edits.new_columns]
+            for name, cell in changes.get(number, {}).items():
+                cells[columns.index(name)] = quoted(cell or "")
+            record = separator.join(cells) + record[len(record.rstrip("\r\n")) :]
+        kept.append(record)
+    additions = as_text(edits.additions)
+    more = additions.select(
+        (additions[name] if name in additions else pl.lit(None, pl.String)).alias(str(index))
+        for index, name in enumerate(columns)
+    ).write_csv(include_header=False, separator=separator, line_terminator=ending)
+    return _joined([*kept, text[done:]], more, ending)
 
 
 def _split(text: str, at: int, raw_cell: re.Pattern[str], separator: str) -> tuple[list[str], int]:

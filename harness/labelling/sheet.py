@@ -6,10 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
-from harness.errors import InputError
 from harness.formats import detect, records
 from harness.formats.grades import GRADE
 from harness.formats.sheets import write_table
+from harness.formats.source import Source
 from harness.formats.table import DOC_ID, LINE, QUERY_ID, QUERY_TEXT, Table
 from harness.labels import Labels
 
@@ -28,13 +28,25 @@ _NAMES = (QUERY_ID, QUERY_TEXT, DOC_ID, ("text",), _GRADE, ("source",))
 
 
 def read_sheet(path: Path) -> Table:
-    """`grade` is a float or null. It is always there, as are `query`, `text` and `source`."""
-    content = detect.load(path, "sheet", (*QUERY_ID, *QUERY_TEXT))
+    return as_sheet(load_table(path))
+
+
+def load_table(file: Path | Source) -> Table:
+    content = detect.load(file, "sheet", (*QUERY_ID, *QUERY_TEXT))
     table = records.join_tables(content.read()) if isinstance(content, detect.RecordBlocks) else content
     if not isinstance(table, Table):
         raise table.origin.error("this is no sheet", hint="Make one with harness labels pool.")
-    renamed = {found: names[0] for names in _NAMES if (found := table.find(names))}
-    table = replace(table, rows=table.rows.rename(renamed))
+    return table
+
+
+def own_names(table: Table) -> dict[str, str]:
+    """What the table calls each of a sheet's columns."""
+    return {names[0]: found for names in _NAMES if (found := table.find(names))}
+
+
+def as_sheet(table: Table) -> Table:
+    """`grade` is a float or null. It is always there, as are `query`, `text` and `source`."""
+    table = replace(table, rows=table.rows.rename({own: name for name, own in own_names(table).items()}))
     cells: dict[str, pl.Series] = {
         name: table.ids(name) for name in ("query_id", "doc_id") if name in table.columns
     }
@@ -60,18 +72,10 @@ def grade_of_yes(min_grade: float) -> int:
 
 
 def _untrimmed(table: Table, name: str) -> pl.Series:
-    cells = table.text(table.find([name]))
-    return table.rows[name].cast(pl.String).zip_with(cells.is_not_null(), cells) if cells.count() else cells
-
-
-def check_rewritable(path: Path, hint: str) -> None:
-    """A sheet is written anew, as one plain table."""
-    if not path.name.lower().removesuffix(".gz").endswith((*SUFFIXES, ".tsv", ".ndjson")):
-        raise InputError("grades are saved as CSV, xlsx or JSON Lines", place=str(path), hint=hint)
-    if path.suffix.lower() == ".xlsx" and any(
-        each.code == "unread-sheets" for each in read_sheet(path).notices
-    ):
-        raise InputError("its other sheets would be lost", place=str(path), hint=hint)
+    if name not in table.columns or table.rows[name].dtype != pl.String:
+        return table.text(table.find([name]))
+    cells = table.rows[name]
+    return cells if (is_filled := cells.str.contains(r"\S")).all() else cells.set(~is_filled, None)
 
 
 def write_sheet(path: Path, rows: pl.DataFrame) -> None:

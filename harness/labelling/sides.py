@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import cast
 
 import polars as pl
 
 from harness.formats import beir, detect, records
 from harness.formats.grades import GRADE
 from harness.formats.labels import read_labels
-from harness.formats.quote_columns import QUOTE
+from harness.formats.quote_columns import COLUMNS, QUOTE
 from harness.formats.table import DOC_ID, LINE, QUERY_ID, QUERY_TEXT, Table, is_named
 from harness.labelling.agreement import Side
 from harness.labelling.proposals import propose
-from harness.labelling.sheet import END, START, grade_of_yes, read_sheet
+from harness.labelling.sheet import END, START, as_sheet, grade_of_yes
 from harness.labels import Labels
 
 
@@ -45,7 +43,7 @@ def as_merged(sheet: Table, like: Labels) -> Labels:
 
 def _as_merged(sheet: Table, like: Labels) -> Table:
     rows = propose([sheet], like, yes=1)  # Each yes already has its grade.
-    rows = rows.select("query_id", "query", "doc_id", "quote", "start", "end", "grade", "source")
+    rows = rows.select("query_id", "query", "doc_id", *COLUMNS, "grade", "source")
     return replace(sheet, rows=rows.with_columns(sheet.rows.drop_nulls("grade")[LINE]))
 
 
@@ -73,7 +71,7 @@ def _as_sheet(content: object) -> Table | None:
         return None
     if content.find(["start"]) or not (content.find(["text"]) or content.find([START])):
         return None
-    sheet = read_sheet(cast("Path", content))  # It takes a loaded table too, and a pipe is read only once.
+    sheet = as_sheet(content)
     ids = sheet.rows.drop_nulls("grade")["doc_id"]
     return sheet if (len(ids) or content.find(["grade"])) and not ids.has_nulls() else None
 

@@ -32,6 +32,7 @@ from harness.traces.reading import Reading
 @option("--metric", "-m", "metrics", multiple=True, metavar="METRIC", help="For the runs. Default: ndcg@k.")
 @option("--k", "-k", type=int, metavar="N", help="For the runs. Default: the suite's, or 10.")
 @opt.id_field
+@opt.scheduler
 @option("--record", is_flag=True, help="Keep each model's agreement with people, for reports to quote.")
 @opt.reporting(details=False)
 def agree(
@@ -43,6 +44,7 @@ def agree(
     metrics: Sequence[str],
     k: int | None,
     id_field: str | None,
+    scheduler: str | None,
     record: bool,
     reporting: Reporting,
 ) -> None:
@@ -55,7 +57,7 @@ def agree(
     reporting.check([Path(first), Path(second), *against.files(runs)])
     for file in reporting.files:
         check_replaceable(file)
-    results = [(run, Results([run], Reading(id_field))) for run in runs]
+    results = [(run, Results([run], Reading(id_field, scheduler=scheduler))) for run in runs]
     agreement = agree_on(first, second, results, against.opened_suite, min_grades, Options(k, metrics))
     path = record_agreement(agreement, first, second, against.opened_suite) if record else None
     reporting.write(of_agreement(agreement), sys.stdout)

@@ -84,6 +84,7 @@ _single = partial(option, multiple=True, callback=_once)
     is_flag=True,
     help="Label LlamaIndex's chunks or SQuAD's paragraphs by id, and keep ids such as NA.",
 )
+@option("--keep-scores", is_flag=True, help="Take for grades what looks like a retriever's scores.")
 @option("--source", metavar="WHO", help="Who made the labels, such as human or model:gpt-4o.")
 @option(
     "--k", "-k", default=5, metavar="N", help="Chunks that the pipeline puts in its prompt. By default, 5."

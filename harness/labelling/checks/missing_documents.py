@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from harness.chunk_ids import BUILT_IN, USUAL
 from harness.labelling.checks.findings import Finding, Severity
 from harness.labelling.checks.nearest import nearest_ids
 from harness.labelling.checks.placed import Placed
@@ -14,8 +15,6 @@ from harness.retrievers.chunks import Chunks
 from harness.scoring.mismatch import ENOUGH_QUERIES
 from harness.suite.retriever_schema import Chunked
 
-_BUILT_IN_CHUNK = re.compile(r"(.+)#\d+", re.DOTALL)
-_ANY_CHUNK = re.compile(r"(.+?)(?:#[^#]+|::?\d+|[-_:/]+chunk[-_]?\d+)", re.DOTALL)
 _TO_QUOTES = "Label documents, or turn these into quotes with `harness labels import`."
 
 
@@ -34,7 +33,7 @@ def find_missing_documents(placed: Placed, corpus: pl.DataFrame, retriever: obje
     absent = labelled.filter(~pl.col("doc_id").is_in(ids.implode()))
     if absent.is_empty():
         return
-    known, pattern = set(ids), _BUILT_IN_CHUNK if isinstance(retriever, Chunked) else _ANY_CHUNK
+    known, pattern = set(ids), re.compile(BUILT_IN if isinstance(retriever, Chunked) else USUAL)
     parents = {
         doc_id: match[1]
         for doc_id in absent["doc_id"]

@@ -14,3 +14,4 @@ class Choices:
     # What each word in the column of grades means: a number, or `skip`.
     grades: Mapping[str, str | float] = field(default_factory=dict)
     fill_down: bool = False
+    keep_scores: bool = False

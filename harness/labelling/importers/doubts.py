@@ -6,9 +6,11 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from harness.errors import InputError
 from harness.formats.table import Table, is_named
 from harness.labelling.importers.columns import ANSWERABLE, UNANSWERABLE, is_retrieved
 from harness.labelling.importers.evidence import Evidence
+from harness.labels import Labels
 from harness.phrases import brief, some
 
 _REPLY = re.compile(r"(?i)(response|completion|generated|(llm|model|bot|rag|system).?(answer|response))")
@@ -16,6 +18,8 @@ _FILE = r"(?i)\.(pdf|md|mdx|rst|txt|html?|docx?|pptx?|xlsx?|csv|json)(#\S*)?$"
 _ID = rf"^[!-~]*([0-9_/#]|\w[.:-]\w)[!-~]*$|^[^\n]{{1,80}}{_FILE}"
 _SENTENCE = r"(\S+\s+){3}\S+[.!]$|(\S+\s+){20}|。"
 _NUMBERING = r"(?i)^((g|grp|group|alt)?[ _-]?\d+|[a-z])$"
+# People give some grade twice in a list this long.
+_LONG_LIST = 5
 
 
 def option(role: str, column: str = "") -> str:
@@ -53,6 +57,28 @@ def refuse_outcomes(table: Table, columns: Mapping[str, str], mapping: Mapping[s
             hint=f"If every {truth} is relevant, add {option('grade')}. "
             f"If {grade} says how relevant it is, add {option('grade', grade)}.",
         )
+
+
+def refuse_scores(labels: Labels) -> None:
+    """For numbers that nothing calls grades. A short or rounded run has as few of them as a scale has."""
+    grade = pl.col("grade")
+    # Means of a few people's grades come in halves, thirds and quarters.
+    is_step = pl.any_horizontal((grade - (grade * parts).round() / parts).abs() < 0.005 for parts in (3, 4))
+    lists = labels.rows.group_by("q").agg(size=pl.len(), grades=grade.n_unique())
+    ranks_all = (lists["size"] == lists["grades"]).all() and (
+        lists["size"] >= _LONG_LIST
+    ).sum() * 2 > lists.height
+    if len(odd := labels.rows.filter(~is_step)["grade"]):
+        sign = f"it has values such as {odd[0]:g}"
+    elif ranks_all:
+        sign = "no query has two documents with the same value"
+    else:
+        return
+    raise InputError(
+        f"{sign}, so it looks like a run with a retriever's scores or ranks",
+        place=labels.name,
+        hint="To label a run's results, use harness labels pool. If these are grades, add --keep-scores.",
+    )
 
 
 def refuse_misfits(

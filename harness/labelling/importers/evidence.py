@@ -40,7 +40,7 @@ def read_evidence(
     found: list[list[Evidence] | None] = []
     for line, ids, quotes in zip(table.rows[LINE], documents, passages, strict=True):
         try:
-            found.append(None if ids is None and quotes is None else _paired(_documents(ids), quotes or []))
+            found.append(None if ids is None and quotes is None else _paired(_documents(ids), quotes))
         except BadResult as bad:
             raise table.origin.error(bad.message, line, hint=bad.hint) from None
     return found
@@ -101,16 +101,16 @@ def _passage_lists(table: Table, name: str, separator: str | None, notes: list[s
 
 
 def _documents(cell: Any) -> list[Evidence]:
-    if isinstance(cell, Mapping):
+    if not isinstance(cell, list) and isinstance(cell, Mapping):
         return [Evidence(_id(key), grade=grade) for key, grade in cell.items()]
     items = sorted(cell, key=str) if isinstance(cell, set) else cell or ()
-    return [
-        Evidence(_id(_first(each, (*_ID, "id")) or each), grade=_first(each, ("grade", "relevance")))
-        if isinstance(each, Mapping)
-        else Evidence(_id(each))
-        for each in items
-        if each is not None and each != ""
-    ]
+    return [_document(each) for each in items if each is not None and each != ""]
+
+
+def _document(item: object) -> Evidence:
+    if isinstance(item, str) or not isinstance(item, Mapping):  # The first test is far quicker.
+        return Evidence(_id(item))
+    return Evidence(_id(_first(item, (*_ID, "id")) or item), grade=_first(item, ("grade", "relevance")))
 
 
 def _id(value: object) -> str:
@@ -144,10 +144,10 @@ def _passage(item: object) -> Evidence:
     )
 
 
-def _paired(documents: list[Evidence], items: list[Any]) -> list[Evidence]:
-    passages = list(map(_passage, items))
-    if not passages:
+def _paired(documents: list[Evidence], items: list[Any] | None) -> list[Evidence]:
+    if not items:
         return documents
+    passages = list(map(_passage, items))
     documents = (documents or [Evidence()]) * (len(passages) if len(documents) < 2 else 1)
     if len(documents) != len(passages):
         raise BadResult(

@@ -10,9 +10,9 @@ import polars as pl
 
 from harness.errors import InputError
 from harness.formats.output import check_writable, write_whole
-from harness.formats.quote_columns import COLUMNS
 from harness.formats.source import Source
 from harness.labelling.importers.golden import GoldenSet
+from harness.labelling.label_table import label_table
 from harness.labels import Labels
 
 
@@ -40,21 +40,9 @@ class Layout:
         check_writable([self.suite, self.folder / "labels.jsonl"], [])
 
 
-def label_table(labels: Labels) -> pl.DataFrame:
-    """Labels with all that is known of their queries. One with nothing relevant is marked unanswerable."""
-    rows = labels.rows.with_columns(pl.lit(None).alias(name) for name in COLUMNS if name not in labels.rows)
-    table = (
-        labels.queries.with_row_index("q")
-        .filter("labelled")
-        .join(rows, on="q", how="left", maintain_order="left_right")
-    )
-    table = table.with_columns(
-        unanswerable=pl.when(pl.col("unanswerable") | pl.col("grade").is_null()).then(True)
-    )
-    if (table["grade"] == table["grade"].floor()).all():
-        table = table.with_columns(pl.col("grade").cast(pl.Int64))
-    columns = ("query_id", "query", "doc_id", "grade", *COLUMNS, "group", "tags", "unanswerable", "source")
-    return _filled(table.select(columns), labels)
+def as_table(labels: Labels) -> pl.DataFrame:
+    rows = labels.rows.with_columns(query_id=labels.queries["query_id"].gather(labels.rows["q"]))
+    return _filled(label_table(labels.queries, rows), labels)
 
 
 def _filled(table: pl.DataFrame, labels: Labels) -> pl.DataFrame:
@@ -68,7 +56,7 @@ def write_suite(
     layout: Layout, golden: GoldenSet, own_corpus: Path | None, settings: Mapping[str, float]
 ) -> None:
     """All of its files or none. The suite points to `own_corpus`, where it copies the test set's."""
-    labels = label_table(golden.labels)
+    labels = as_table(golden.labels)
     labels = labels.drop("tags", "query" if "query_id" in labels.columns else "tags", strict=False)
     queries = _filled(golden.labels.queries.select("query_id", "query", "tags"), golden.labels)
     contents = {"labels": _json_lines(labels), "queries": _json_lines(queries)}

@@ -17,7 +17,7 @@ from harness.formats.queries import read_queries
 from harness.formats.source import Source
 from harness.formats.table import QUERY_ID, Table
 from harness.formats.workbooks import read_workbook
-from harness.labelling.importers import squad
+from harness.labelling.importers import doubts, squad
 from harness.labelling.importers.choices import Choices
 from harness.labelling.importers.chunks import as_quotes
 from harness.labelling.importers.columns import QUESTION, check_roles
@@ -95,6 +95,8 @@ def _from_content(content: detect.Content, choices: Choices) -> GoldenSet:
                 f"{brief(found[0])} looks like a placeholder, not a document",
                 hint="Write [] where nothing is relevant. If it is an id, add --keep-ids.",
             )
+        if not choices.keep_scores:
+            doubts.refuse_scores(labels)
         return GoldenSet("labels by query", labels)
     if isinstance(content, Source):
         try:

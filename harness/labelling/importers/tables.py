@@ -1,6 +1,8 @@
 """Test sets with a row for each question or label: Ragas, DeepEval, MLflow and spreadsheets."""
 
 from collections.abc import Mapping
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import polars as pl
@@ -63,11 +65,11 @@ def from_table(table: Table, choices: Choices) -> GoldenSet:
     labels = Table(_label_rows(rows, evidence), table.origin)
     if "group" in columns and "group" not in mapping:
         doubts.refuse_topic_as_group(table, columns["group"], labels.rows)
-    return GoldenSet(
-        tool.kind,
-        checked(labels, notes, choices.queries, Table(rows, table.origin)),
-        notes=[*notes, *_unused(table, columns)],
-    )
+    golden = checked(labels, notes, choices.queries, Table(rows, table.origin))
+    is_called_grade = "grade" in mapping or not is_named(columns.get("grade", "score"), ["score", "scores"])
+    if not (is_called_grade or choices.keep_scores):
+        doubts.refuse_scores(golden)
+    return GoldenSet(tool.kind, golden, notes=[*notes, *_unused(table, columns)])
 
 
 def unnested(table: Table, names: set[str]) -> Table:
@@ -208,14 +210,14 @@ def _label_rows(rows: pl.DataFrame, evidence: list[list[Evidence] | None]) -> pl
         for each, unanswerable in zip(evidence, rows["unanswerable"], strict=True)
     ]
     rows = rows[pl.Series([row for row, each in enumerate(listed) for _ in each], dtype=pl.UInt32)]
+    labels = list(chain.from_iterable(listed))
     for index, role in enumerate(Evidence._fields):
-        cells = [label[index] for each in listed for label in each]
-        if role == "doc_id":  # As lists, so that no id is split again.
-            own = pl.Series(role, [cell and [cell] for cell in cells], pl.List(pl.String))
-        else:
-            own = column_of(role, cells).cast(pl.String)
+        own = column_of(role, list(map(itemgetter(index), labels))).cast(pl.String)
         if role in rows.columns:
             own = own.fill_null(rows[role].cast(pl.String))
         rows = rows.with_columns(own)
-    # With no grades, every label is relevant.
-    return rows.with_columns(pl.col("grade").fill_null("1"))
+    return rows.with_columns(
+        pl.col("grade").fill_null("1"),  # With no grades, every label is relevant.
+        # As lists, so that no id is split again.
+        pl.when(pl.col("doc_id").is_not_null()).then(pl.concat_list("doc_id")),
+    )
