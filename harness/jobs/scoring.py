@@ -79,20 +79,22 @@ def for_suite(suite: "Suite", options: Options) -> Scorer:
         options = replace(options, min_grade=suite.file.min_grade)
     if options.corpus_size is None:
         options = replace(options, corpus_size=suite.corpus_size(needed=has_lift(measures)))
-    settings = replace(_settings(measures, options), agreements=read_agreements(suite.labels_path))
+    agreements = read_agreements(suite.labels_path, suite.file.rubric or "")
+    settings = replace(_settings(measures, options), agreements=agreements)
     return Scorer(
         suite.fitted(suite.labels), settings, SuiteInfo(suite.name, frozen), partial(_add_text, suite)
     )
 
 
 def _add_text(suite: "Suite", results: pl.DataFrame) -> pl.DataFrame:
-    from harness.labelling.passages import with_text
+    from harness.labelling.passages import cut_by_suite, with_text
     from harness.suite.retriever_schema import Chunked
 
     corpus, retriever = suite.corpus_at_hand, suite.file.retriever
     if corpus is None:
         return results
-    return with_text(results, corpus, retriever if isinstance(retriever, Chunked) else None)
+    cut = cut_by_suite(results["id"], corpus, retriever if isinstance(retriever, Chunked) else None)
+    return with_text(results, corpus, cut)
 
 
 def has_lift(measures: list[Measure]) -> bool:

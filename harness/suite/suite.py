@@ -49,6 +49,10 @@ class Suite:
         return self._locate(self.file.labels)
 
     @property
+    def queries_path(self) -> Path | None:
+        return self._locate(self.file.queries) if self.file.queries else None
+
+    @property
     def k(self) -> int:
         if self.file.k is None:
             raise InputError(
