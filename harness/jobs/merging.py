@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -22,8 +23,9 @@ from harness.labelling.sheet import PERSON, SUFFIXES, grade_of_yes, read_sheet, 
 from harness.labelling.unjudged import top_results
 from harness.labels import Labels, label_name
 from harness.phrases import brief
-from harness.suite.baseline import read_baseline
-from harness.suite.suite import Suite
+
+if TYPE_CHECKING:
+    from harness.suite.suite import Suite
 
 _NO_QUERIES = pl.DataFrame(
     schema={
@@ -56,7 +58,7 @@ class Merged:
 def merge(
     sheets: Sequence[Path],
     *,
-    suite: Suite | None = None,
+    suite: "Suite | None" = None,
     labels: Path | None = None,
     queries: Path | None = None,
     output: Path | None = None,
@@ -98,7 +100,9 @@ def merge(
     return Merged(target, is_new, plan, blank, misses.height, is_outgrown, guessed_yes)
 
 
-def _outgrows_baseline(suite: Suite, labels: Path, queries: Path | None) -> bool:
+def _outgrows_baseline(suite: "Suite", labels: Path, queries: Path | None) -> bool:
+    from harness.suite.baseline import read_baseline
+
     try:
         run = read_baseline(Source(suite.baseline_path), suite.accept_command).as_run()
     except InputError:  # There is none, or the gate will say what is wrong with it.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -21,10 +22,12 @@ from harness.labels import Labels
 from harness.phrases import count, some
 from harness.runs import Run
 from harness.scoring.settings import Settings
-from harness.suite.retriever_schema import Chunked
-from harness.suite.suite import Suite
 from harness.traces.reading import Needs
 from harness.traffic import Traffic, list_unscorable
+
+if TYPE_CHECKING:
+    from harness.suite.retriever_schema import Chunked
+    from harness.suite.suite import Suite
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Pool:
 def pool(
     given: Sequence[Results],
     *,
-    suite: Suite | None = None,
+    suite: "Suite | None" = None,
     labels: object = None,
     queries: object = None,
     k: int | None = None,
@@ -69,14 +72,13 @@ def pool(
             hint="Pass --suite SUITE or --labels FILE; or, for traces that have no labels, --sample N.",
         )
     tops = [top_results(run, known, k, suite_k) for run in runs]
-    retriever = suite.file.retriever if suite else None
     documents = _corpus(corpus, suite, labels)
     sheet, reused = make_pool(
         tops,
         known,
         suite.file.min_grade if suite else 1,
         documents,
-        retriever if isinstance(retriever, Chunked) else None,
+        _chunking(suite) if suite else None,
     )
     kept = sheet.head(limit or sheet.height)
     notices += [*(notice for top in tops for notice in top.notices), *_gaps(kept, documents)]
@@ -92,7 +94,13 @@ def pool(
     )
 
 
-def _corpus(path: Path | None, suite: Suite | None, labels: object) -> pl.DataFrame | None:
+def _chunking(suite: "Suite") -> "Chunked | None":
+    from harness.suite.retriever_schema import Chunked
+
+    return suite.file.retriever if isinstance(suite.file.retriever, Chunked) else None
+
+
+def _corpus(path: Path | None, suite: "Suite | None", labels: object) -> pl.DataFrame | None:
     folder = beir.as_folder(labels)
     if path := path or (folder and beir.part(folder, "corpus.jsonl")):
         return read_corpus(path)

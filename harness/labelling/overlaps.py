@@ -12,12 +12,16 @@ def pairs(rows: pl.DataFrame, others: pl.DataFrame, rule: pl.Expr) -> pl.DataFra
     """Each quote beside the others that could lie in its passage. Their columns end in ` old`."""
     is_quote = pl.col("quote").is_not_null()
     is_apart = (pl.col(START) >= pl.col(f"{END} old")) | (pl.col(f"{START} old") >= pl.col(END))
+    own, other = rows.lazy().filter(is_quote), others.lazy().filter(is_quote).select(_FIELDS)
+    is_anywhere = pl.col("doc_id").is_null()  # Such a quote could be in any document.
+    candidates = [
+        own.join(other, on=["query_id", "doc_id"], suffix=" old"),
+        own.filter(is_anywhere).join(other.drop("doc_id"), on="query_id", suffix=" old"),
+        own.filter(~is_anywhere).join(other.filter(is_anywhere).drop("doc_id"), on="query_id", suffix=" old"),
+    ]
     return (
-        rows.lazy()
-        .filter(is_quote)
-        .join(others.lazy().filter(is_quote).select(_FIELDS), on="query_id", suffix=" old")
-        .filter((pl.col("doc_id") == pl.col("doc_id old")).fill_null(True), ~is_apart.fill_null(False))
-        .filter(rule)
+        pl.concat(candidates)
+        .filter(~is_apart.fill_null(False), rule)
         .sort("n", "n old")
         .collect(engine="streaming")
     )

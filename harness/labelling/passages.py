@@ -1,16 +1,20 @@
 """Finds the text of results that were saved without it."""
 
+from typing import TYPE_CHECKING
+
 import polars as pl
 
 from harness.chunk_ids import BUILT_IN
-from harness.suite.retriever_schema import Chunked
+
+if TYPE_CHECKING:
+    from harness.suite.retriever_schema import Chunked
 
 SIZE = pl.coalesce("chars", pl.col("end") - pl.col("start"))
 _CHUNK = {"id": pl.String, "doc_id": pl.String, "text": pl.String, "start": pl.Int64, "end": pl.Int64}
 
 
 def cut_by_suite(
-    ids: pl.Series, corpus: pl.DataFrame | None, chunking: Chunked | None
+    ids: pl.Series, corpus: pl.DataFrame | None, chunking: "Chunked | None"
 ) -> pl.DataFrame | None:
     """The chunks that the suite's retriever makes of the documents that these ids come from."""
     if corpus is None or not (chunking and chunking.chunk_size):
@@ -30,7 +34,8 @@ def with_text(results: pl.DataFrame, corpus: pl.DataFrame, cut: pl.DataFrame | N
     """
 
     def filled(rows: pl.DataFrame, text: pl.Expr) -> pl.DataFrame:
-        fits = (text.str.len_chars() == SIZE).fill_null(True)
+        has_sizes = rows["chars"].count() or rows["end"].count()
+        fits = (text.str.len_chars() == SIZE).fill_null(True) if has_sizes else True
         return rows.with_columns(text=pl.coalesce("text", pl.when(fits).then(text))).drop("found")
 
     def by_id(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """A pool: the unjudged results of several runs, as a sheet that does not say whose they are."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -11,7 +12,9 @@ from harness.labelling.sheet import END, PARENT, START, takes_quotes
 from harness.labelling.unjudged import TopResults
 from harness.labels import Labels
 from harness.scoring.credit import Pieces
-from harness.suite.retriever_schema import Chunked
+
+if TYPE_CHECKING:
+    from harness.suite.retriever_schema import Chunked
 
 # Of a longer document, only the passages that were retrieved are shown.
 _READABLE_CHARACTERS = 5000
@@ -23,7 +26,7 @@ def make_pool(
     labels: Labels,
     min_grade: float,
     corpus: pl.DataFrame | None,
-    chunking: Chunked | None,
+    chunking: "Chunked | None",
 ) -> tuple[pl.DataFrame, pl.Series]:
     """A row for each label that is wanted, the weightiest first; and the ids that no label could pin down."""
     slots = pl.concat(
@@ -35,7 +38,7 @@ def make_pool(
     named = labels.rows["doc_id"].filter(~labels.is_quote)
     # Labels on the ids of its chunks are for the suite's retriever, whatever runs are pooled.
     is_for_suite = named.str.contains(BUILT_IN).any()
-    cut = cut_by_suite(slots.filter(pl.col("text").is_null() | is_for_suite)["id"], corpus, chunking)
+    cut = cut_by_suite(slots["id"].filter(slots["text"].is_null() | is_for_suite), corpus, chunking)
     if corpus is not None:
         slots = with_text(slots, corpus, cut)
     # If the labels name documents, new ones must too, or a document would count twice.
@@ -67,7 +70,7 @@ def make_pool(
         swing=(pl.col("swing") * (1 + 1 / (relevant + 1))).round(9),
     )
     order = ("is_scored", "is_disputed", "swing", "weight", "key")
-    return _as_sheet(rows)[rows.select(pl.arg_sort_by(order, descending=True)).to_series()], reused
+    return _as_sheet(rows)[rows.select(pl.struct(order).arg_sort(descending=True)).to_series()], reused
 
 
 def shuffled_by_query(sheet: pl.DataFrame) -> pl.DataFrame:

@@ -176,9 +176,10 @@ def _delimited(text: str, ending: str, header: delimited.Header, edits: Edits) -
         record = text[at:done]
         if number in edits.removals:
             continue
-        if number in changes or (record.strip() and not (record.startswith("# ") and len(cells) < width)):
+        if number in changes or (record.strip() and not (record.startswith("# ") and len(cells) != width)):
             is_header = number == header.line or cells == header.names
-            cells = (cells + [""] * width)[:width] + [name * is_header for name in edits.new_columns]
+            cells += [""] * (width - len(cells))
+            cells[width:width] = [name * is_header for name in edits.new_columns]
             for name, cell in changes.get(number, {}).items():
                 cells[columns.index(name)] = quoted(cell or "")
             record = separator.join(cells) + record[len(record.rstrip("\r\n")) :]
