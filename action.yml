@@ -29,7 +29,7 @@ outputs:
     description: pass, fail, invalid or inconclusive.
     value: ${{ steps.gate.outputs.verdict }}
   reports:
-    description: A folder with gate.md, gate.json and gate.xml (JUnit).
+    description: A folder with gate.html, gate.md, gate.json and gate.xml (JUnit).
     value: ${{ steps.gate.outputs.reports }}
 
 # Inputs reach the scripts only as environment variables, so no text is ever read as shell.
@@ -55,7 +55,7 @@ runs:
         echo "reports=$reports" >> "$GITHUB_OUTPUT"
         # If the gate is killed, this stands in, so that an earlier PASS is not left on the pull request.
         echo "### INVALID: the gate did not finish. See the job's log." > "$reports/gate.md"
-        options=(-o "$reports/gate.md" -o "$reports/gate.json" -o "$reports/gate.xml")
+        options=(-o "$reports/gate.md" -o "$reports/gate.json" -o "$reports/gate.xml" -o "$reports/gate.html")
         if [ -n "$RESULTS" ]; then options+=("--results=$RESULTS"); fi
         if [ -n "$RETRIEVER" ]; then options+=("--retriever=$RETRIEVER"); fi
 

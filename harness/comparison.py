@@ -222,10 +222,14 @@ class Pair:
         )
 
     @cached_property
+    def fell(self) -> pl.Series:
+        """The positions of the queries that fell on the lead metric or lost their hit."""
+        return pl.Series(np.flatnonzero(self._is_lost | (self.differences(self.lead) < 0)))
+
+    @cached_property
     def causes(self) -> dict[str, int]:
-        """Of the candidate's misses, in the queries that fell on the lead metric or lost their hit."""
-        fell = np.flatnonzero(self._is_lost | (self.differences(self.lead) < 0))
-        return self.candidate.count_causes(pl.Series(fell))
+        """Of the candidate's misses, in the queries that fell."""
+        return self.candidate.count_causes(self.fell)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,18 @@
 """What the Python API returns."""
 
 import json
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from html import escape
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.errors import Notice
+from harness.errors import InputError, Notice
 from harness.formats.frames import to_pandas
+from harness.formats.output import check_writable, write_whole
 from harness.inventory import Inventory
 from harness.jobs.reading import Results
 from harness.labels import Labels
@@ -48,8 +52,42 @@ class _Reported(ABC):
     def __repr__(self) -> str:
         return self._report(Detail()).render("table", Screen(100)).rstrip()
 
+    def _repr_html_(self) -> str:
+        return self._report(Detail()).render("notebook")
 
-class Evaluation(_Reported):
+
+@dataclass(frozen=True)
+class _Frame:
+    html: str = field(repr=False)
+    height: int
+
+    def _repr_html_(self) -> str:
+        style = f"width: 100%; height: {int(self.height)}px; border: 0"
+        return (
+            f'<iframe title="Retrieval report" sandbox="allow-scripts" style="{style}" '
+            f'srcdoc="{escape(self.html)}"></iframe>'
+        )
+
+
+class _WithHtml(_Reported):
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
+        """Write the HTML report to `path`; without one, return it."""
+        if path is not None:
+            if not str(path).lower().endswith((".html", ".htm", ".html.gz")):
+                raise InputError("the report is HTML", place=str(path), hint="End the name in .html.")
+            check_writable([Path(path)], ())
+        html = self._report(Detail()).render("html")
+        if path is None:
+            return html
+        write_whole(Path(path), html.encode(errors="replace"))
+        return None
+
+    def show(self, height: int = 800) -> _Frame:
+        """The HTML report in a frame, as the last value of a notebook's cell."""
+        return _Frame(self._report(Detail()).render("html"), height)
+
+
+class Evaluation(_WithHtml):
     """The scores of one run. Printing it gives the terminal report."""
 
     def __init__(self, scores: Scores, repeats: Repeats | None = None) -> None:
@@ -135,7 +173,7 @@ class Traces(_Reported):
         return reports.of_inventory(self._inventory)
 
 
-class Comparisons(_Reported):
+class Comparisons(_WithHtml):
     """Each candidate against the baseline."""
 
     def __init__(self, comparisons: "list[Comparison]") -> None:
@@ -153,7 +191,7 @@ class Comparisons(_Reported):
         return reports.of_comparisons(self._comparisons, detail)
 
 
-class GateResult(_Reported):
+class GateResult(_WithHtml):
     """The gate's verdict. It is true unless it blocks, so `assert harness.gate(...)` does what it says."""
 
     def __init__(self, verdict: "Verdict") -> None:

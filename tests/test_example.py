@@ -37,3 +37,9 @@ def test_init_writes_a_suite_that_runs_and_overwrites_nothing(cli, write):
     write("demo/labels/handbook/labels.csv", "mine")
     cli("init", "demo").refused("labels.csv", "overwrites nothing")
     assert Path("demo/labels/handbook/labels.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["report.css", "table.js"])
+def test_the_sample_page_is_current(name):
+    asset = (ROOT / "harness/report/html/templates" / name).read_text(encoding="utf-8")
+    assert asset in (ROOT / "reports/sample.html").read_text(encoding="utf-8"), "See docs/contributing.md."

@@ -12,7 +12,15 @@ from harness.formats.output import check_writable, write_whole
 if TYPE_CHECKING:
     from harness.report.reports import Detail, Report
 
-_BY_SUFFIX = {".txt": "table", ".json": "json", ".csv": "csv", ".md": "markdown", ".xml": "junit"}
+_BY_SUFFIX = {
+    ".txt": "table",
+    ".json": "json",
+    ".csv": "csv",
+    ".md": "markdown",
+    ".xml": "junit",
+    ".html": "html",
+    ".htm": "html",
+}
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,8 @@ class Reporting:
             self._format_of(path)
 
     def write(self, report: "Report", stream: TextIO) -> None:
-        for path in self.files:
+        # HTML takes longest, so a run that is stopped there has its other reports.
+        for path in sorted(self.files, key=lambda path: self._format_of(path) == "html"):
             write_whole(path, report.render(self._format_of(path)).encode(errors="replace"))
         # A table is for whoever reads the terminal; the other formats are UTF-8 wherever they go.
         encoding = stream.encoding if self.format == "table" else "utf-8"

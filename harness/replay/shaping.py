@@ -10,6 +10,8 @@ from harness.retrievers.frameworks import as_results
 from harness.suite.retriever_schema import Outside, Paced
 
 _SAMPLED_RESULTS = 500
+# For the HTML report, so many characters of so many results stay in memory.
+_EXCERPT, _MOST_EXCERPTS = 400, 50_000
 # Where search services keep these, if a result has neither at its top.
 _USUAL = {
     "text": ("_source.text", "payload.text"),
@@ -30,6 +32,9 @@ class Shaper:
         self._id_field = self.id_field or (lists.NO_ID_NEEDED if labels.is_quote.all() else None)
         # The first results as they came, to explain ids that match no label.
         self.sample: list[Any] = []
+        # By query, the ids of its first reply with the start of their text. They are never saved.
+        self.excerpts: dict[int, list[dict[str, Any]]] = {}
+        self._room = _MOST_EXCERPTS
 
     def shape(self, reply: Any, q: int) -> Any:
         """Raises BadResult. Text may be private, so it is kept only where a quote label needs it."""
@@ -43,6 +48,11 @@ class Shaper:
         if len(self.sample) < _SAMPLED_RESULTS:
             self.sample += reply
         if results and type(results[0]) is dict:
+            if self._room > 0 and "text" in results[0] and q not in self.excerpts:
+                self._room -= len(results)
+                self.excerpts[q] = [
+                    {"id": each["id"], "text": (each.get("text") or "")[:_EXCERPT]} for each in results
+                ]
             quotes = self._labels.quotes.get(q, {}).values()
             for result in results:
                 if "text" in result and not (

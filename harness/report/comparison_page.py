@@ -36,14 +36,8 @@ def of_comparisons(comparisons: Sequence[Comparison], most: int, *, by_tag: bool
         pair = comparison.pair
         size = count(pair.candidate.counted.height, "query") + (f" at k = {pair.k}" if pair.k else "")
         page += [Heading("From", f"{pair.baseline.name} to {pair.candidate.name}, on {size}")]
-        page += [
-            *_changes(comparison),
-            _LEGEND,
-            Heading("Two-sided tests"),
-            _tests(comparison),
-            *_slices(comparison, by_tag),
-        ]
-        page += [*_traffic(pair), *_queries(pair, pair.moved, most)]
+        page += [*details(comparison), *_slices(comparison, by_tag)]
+        page += [*traffic(pair), *_queries(pair, pair.moved, most)]
     return page + _warnings(list(review([comparison.pair for comparison in comparisons])))
 
 
@@ -63,26 +57,26 @@ def of_verdict(verdict: Verdict, most: int, *, by_tag: bool) -> Page:
     page += [Heading(f"{title} on", at_ref) if at_ref else Heading(title), *_changes(comparison)]
     page += [
         _LEGEND,
-        Prose(f"Changed since the baseline: {_what_changed(verdict)}."),
+        Prose(f"Changed since the baseline: {what_changed(verdict)}."),
         *_slices(comparison, by_tag),
-        *_traffic(pair),
+        *traffic(pair),
     ]
     culprits = [position for outcome in broken for position in outcome.queries]
     page += _queries(
         pair, pl.concat([pl.Series(culprits, dtype=pl.Int64), pair.moved]).unique(maintain_order=True), most
     )
     page += _warnings(verdict.notices)
-    return page + _remedy(verdict, broken)
+    return page + remedy(verdict, broken)
 
 
 def of_outcome(verdict: Verdict, outcome: Outcome, most: int) -> Page:
     """Why one rule is broken, for a test's failure."""
     assert verdict.comparison
     queries = _queries(verdict.comparison.pair, pl.Series(outcome.queries, dtype=pl.Int64), most)
-    return [_state(outcome), *queries, *_remedy(verdict, [outcome])]
+    return [_state(outcome), *queries, *remedy(verdict, [outcome])]
 
 
-def _traffic(pair: Pair) -> Page:
+def traffic(pair: Pair) -> Page:
     if not pair.has_traffic:
         return []
     paired = f"Seen on both sides: {pair.candidate.counted.height:,} of {count(pair.pairable, 'query')}."
@@ -94,7 +88,7 @@ def _state(outcome: Outcome) -> Prose:
     return Prose(f"{outcome.status}: {outcome.rule.name}: {outcome.message}"[:500])
 
 
-def _remedy(verdict: Verdict, broken: Iterable[Outcome]) -> Page:
+def remedy(verdict: Verdict, broken: Iterable[Outcome]) -> Page:
     """A new baseline settles only the rules that look at the baseline, and needs a whole run."""
     assert verdict.comparison
     counts = verdict.comparison.pair.candidate.counts
@@ -142,7 +136,7 @@ def _acceptance(acceptance: Acceptance, most: int) -> Page:
     ]
 
 
-def _what_changed(verdict: Verdict) -> str:
+def what_changed(verdict: Verdict) -> str:
     names = ["retriever settings" if name == "retriever" else name for name in verdict.changed]
     if names:
         return ", ".join(names)
@@ -167,7 +161,15 @@ def _row(name: str, change: Change) -> list[str]:
 
 def _changes(comparison: Comparison) -> Page:
     changes = {change.metric: change for change in (*comparison.changes, comparison.pair.judged)}
-    return [Grid([["metric", *_HEADER], *(_row(key, change) for key, change in changes.items())])]
+    return [grid_of(changes.values())]
+
+
+def grid_of(changes: Iterable[Change]) -> Grid:
+    return Grid([["metric", *_HEADER], *(_row(change.metric, change) for change in changes)])
+
+
+def details(comparison: Comparison) -> Page:
+    return [*_changes(comparison), _LEGEND, Heading("Two-sided tests"), _tests(comparison)]
 
 
 def _tests(comparison: Comparison) -> Grid:

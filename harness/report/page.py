@@ -1,4 +1,4 @@
-"""A report for people, before it is laid out for a terminal or as Markdown.
+"""A report for people, before it is laid out for a terminal, as Markdown or as HTML.
 
 Any text here may be a user's, except a heading's `title` and a grid's header.
 """
@@ -39,6 +39,8 @@ class Lines:
 @dataclass(frozen=True)
 class Grid:
     rows: Sequence[Sequence[str]]
+    # In HTML, the columns after these are set flush right.
+    text_columns: int = 1
 
     @property
     def columns(self) -> list[list[str]]:

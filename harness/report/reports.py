@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from harness.inventory import Inventory
 
 # How many queries a report for people shows.
-_ON_SCREEN, _IN_MARKDOWN = 2, 10
+_ON_SCREEN, _IN_NOTEBOOK, _IN_MARKDOWN = 2, 5, 10
 
 
 @dataclass(frozen=True)
@@ -39,15 +39,18 @@ class Detail:
 class Report:
     # Takes the number of queries to show.
     page: Callable[[int], Page]
-    for_programs: Mapping[str, Callable[[], str]]
+    # The formats that are not laid out from the page.
+    formats: Mapping[str, Callable[[], str]]
     notices: Sequence[Notice]
 
     def render(self, format: str, screen: Screen | None = None) -> str:
         if format == "table":
             return (screen or Screen(120)).render(self.page(_ON_SCREEN))
-        return (
-            markdown.render(self.page(_IN_MARKDOWN)) if format == "markdown" else self.for_programs[format]()
-        )
+        if format == "notebook":
+            from harness.report.html.document import for_notebook
+
+            return for_notebook(self.page(_IN_NOTEBOOK), has_more="html" in self.formats)
+        return markdown.render(self.page(_IN_MARKDOWN)) if format == "markdown" else self.formats[format]()
 
 
 def of_scores(scores: Scores, detail: Detail, repeats: Repeats | None = None) -> Report:
@@ -55,12 +58,18 @@ def of_scores(scores: Scores, detail: Detail, repeats: Repeats | None = None) ->
         own = scores_page.of_scores(scores, most, per_query=detail.per_query, by_tag=detail.by_tag)
         return own + variation_page.of_repeats(repeats) if repeats else own
 
+    def html() -> str:
+        from harness.report.html import document, views
+
+        return document.render(views.of_scores(scores, repeats))
+
     more = {"repeats": asdict(repeats)} if repeats else None
     return Report(
         page,
         {
             "json": lambda: json_report.render(scores, per_query=detail.per_query, more=more),
             "csv": lambda: csv_report.render(scores, per_query=detail.per_query),
+            "html": html,
         },
         scores.notices,
     )
@@ -69,11 +78,17 @@ def of_scores(scores: Scores, detail: Detail, repeats: Repeats | None = None) ->
 def of_sweep(sweep: Sweep) -> Report:
     from harness.report import comparison_data as data
 
+    def html() -> str:
+        from harness.report.html import document, views
+
+        return document.render(views.of_sweep(sweep))
+
     return Report(
         lambda _: variation_page.of_sweep(sweep),
         {
             "json": lambda: data.as_json(variation_page.sweep_data(sweep)),
             "csv": lambda: data.as_csv(variation_page.sweep_rows(sweep)),
+            "html": html,
         },
         sweep.notices,
     )
@@ -100,11 +115,17 @@ def of_comparisons(comparisons: Sequence["Comparison"], detail: Detail) -> Repor
         report = data.of_comparisons(comparisons, per_query=detail.per_query)
         return data.as_csv(report["moved"] if detail.per_query else report["comparisons"] + report["slices"])
 
+    def html() -> str:
+        from harness.report.html import document, views
+
+        return document.render(views.of_comparisons(comparisons))
+
     return Report(
         lambda most: comparison_page.of_comparisons(comparisons, _shown(most, detail), by_tag=detail.by_tag),
         {
             "json": lambda: data.as_json(data.of_comparisons(comparisons, per_query=detail.per_query)),
             "csv": csv,
+            "html": html,
         },
         list(review([comparison.pair for comparison in comparisons])),
     )
@@ -118,12 +139,18 @@ def of_verdict(verdict: "Verdict", detail: Detail) -> Report:
         rules = data.of_verdict(verdict, per_query=False)["rules"]
         return data.as_csv(rules or [{"rule": "valid", "status": "invalid", "message": str(verdict.problem)}])
 
+    def html() -> str:
+        from harness.report.html import document, views
+
+        return document.render(views.of_verdict(verdict))
+
     return Report(
         lambda most: comparison_page.of_verdict(verdict, _shown(most, detail), by_tag=detail.by_tag),
         {
             "json": lambda: data.as_json(data.of_verdict(verdict, per_query=detail.per_query)),
             "csv": csv,
             "junit": lambda: data.as_junit(verdict),
+            "html": html,
         },
         verdict.notices,
     )

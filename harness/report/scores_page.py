@@ -26,12 +26,12 @@ _NOTICEABLE_MS = 10
 
 def of_scores(scores: Scores, most: int, *, per_query: bool, by_tag: bool) -> Page:
     """`most` is how many of the worst queries to show."""
-    page: Page = [Heading("", _title(scores)), Grid(_metrics(scores))]
+    page: Page = [Heading("", title(scores)), Grid(metric_rows(scores))]
     if by_tag and scores.slices:
         page += [Heading("By tag"), Grid(_tags(scores))]
     page += traffic_page.tables(scores.traffic) if scores.traffic else []
     worst = _worst(scores, most)
-    page += [*worst, Heading("Scored", _accounts(scores), spaced=not worst)]
+    page += [*worst, Heading("Scored", accounts(scores), spaced=not worst)]
     page += [Prose(traffic_page.describe_requests(scores))] if scores.traffic else []
     if not scores.traffic and (latency := scores.latency_ms) and latency.p50 >= _NOTICEABLE_MS:
         page.append(Prose(traffic_page.describe_latency(latency)))
@@ -45,7 +45,7 @@ def of_scores(scores: Scores, most: int, *, per_query: bool, by_tag: bool) -> Pa
     return [*page, Heading("Each query"), Lines(_per_query(scores), clipped=False)] if per_query else page
 
 
-def _title(scores: Scores) -> str:
+def title(scores: Scores) -> str:
     settings, suite = scores.settings, scores.suite
     against = f"{suite.name} ({'frozen' if suite.frozen else 'not frozen'})" if suite else scores.labels.name
     parts = [f"{scores.name} on {against}"]
@@ -64,7 +64,7 @@ def _span(ends: tuple[float, float] | None) -> str:
     return f"{number(ends[0])}-{number(ends[1])}" if ends else ""
 
 
-def _metrics(scores: Scores) -> list[list[str]]:
+def metric_rows(scores: Scores) -> list[list[str]]:
     def row(key: str, each: Summary) -> list[str]:
         prevalence = "" if each.prevalence is None else f"{each.prevalence:.3g}"
         mean, ceiling, micro = map(number, (each.mean, each.ceiling, each.micro))
@@ -114,7 +114,7 @@ def _worst(scores: Scores, most: int) -> Page:
     return [Heading("Worst queries by", scores.lead.key), Lines(lines)]
 
 
-def _accounts(scores: Scores) -> str:
+def accounts(scores: Scores) -> str:
     counts = scores.counts
     uncounted = ["unlabelled"] if scores.settings.no_relevant == "zero" else ["no_relevant", "unlabelled"]
     uncounted += ["unscorable", "unseen"]

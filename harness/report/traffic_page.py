@@ -19,7 +19,7 @@ def tables(traffic: TrafficScores) -> Page:
     page = _reranking(traffic.reranking) if traffic.reranking else []
     for name, groups in traffic.groups.items():
         if len(groups) > 1 or name in traffic.source.by:
-            page += _groups(name, groups, traffic)
+            page += groups_table(name, groups, traffic)
     return page
 
 
@@ -69,20 +69,27 @@ def describe_latency(latency: Latency | None) -> str:
 
 
 def _reranking(stage: Reranking) -> Page:
+    size = f"{count(stage.requests, 'request')} for {count(stage.queries, 'query')}"
+    return [Heading(f"What reranking changed, in {size}"), reranking_grid(stage)]
+
+
+def reranking_grid(stage: Reranking) -> Grid:
     rows = [
         [key, number(before), number(stage.after[key]), number(stage.after[key] - before, "+")]
         for key, before in stage.before.items()
     ]
-    title = (
-        f"What reranking changed, in {count(stage.requests, 'request')} for {count(stage.queries, 'query')}"
-    )
-    return [Heading(title), Grid([["metric", "before", "after", "change"], *rows])]
+    return Grid([["metric", "before", "after", "change"], *rows])
 
 
-def _groups(name: str, groups: list[Group], traffic: TrafficScores) -> Page:
+def groups_table(name: str, groups: list[Group], traffic: TrafficScores) -> Page:
     """The latest days, or the groups with most requests."""
     largest = sorted(groups, key=lambda group: -group.requests)[:_MOST_GROUPS]
     shown = groups[-_MOST_GROUPS:] if name == "day" else [group for group in groups if group in largest]
+    more = [Prose(f"And {len(groups) - len(shown):,} more in the JSON report.")] * (len(groups) > len(shown))
+    return [Heading("By", name), grid_of(name, shown, traffic), *more]
+
+
+def grid_of(name: str, groups: list[Group], traffic: TrafficScores) -> Grid:
     rows = [
         [
             (group.value or "(none)")[:40],
@@ -91,10 +98,9 @@ def _groups(name: str, groups: list[Group], traffic: TrafficScores) -> Page:
             *map(number, group.metrics.values()),
             _milliseconds(group.latency_ms.p95) if group.latency_ms else "",
         ]
-        for group in shown
+        for group in groups
     ]
-    more = [Prose(f"And {len(groups) - len(shown):,} more in the JSON report.")] * (len(groups) > len(shown))
-    return [Heading("By", name), Grid([[name, "requests", "queries", *traffic.keys, "p95 ms"], *rows]), *more]
+    return Grid([[name, "requests", "queries", *traffic.keys, "p95 ms"], *rows])
 
 
 def of_inventory(inventory: "Inventory") -> Page:

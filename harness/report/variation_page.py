@@ -10,6 +10,10 @@ from harness.variation import Repeats, Sweep, Variant
 
 
 def of_sweep(sweep: Sweep) -> Page:
+    return summary(sweep) + warnings(sweep.notices)
+
+
+def summary(sweep: Sweep) -> Page:
     first = sweep.variants[0]
     against = first.scores.suite.name if first.scores.suite else first.scores.labels.name
 
@@ -34,7 +38,7 @@ def of_sweep(sweep: Sweep) -> Page:
     ]
     if sweep.lead and len(sweep.variants) > 1:
         page.append(Prose(f"p: a paired t test of {sweep.lead.key} against the best, with no correction."))
-    return page + warnings(sweep.notices)
+    return page
 
 
 def sweep_data(sweep: Sweep) -> dict[str, Any]:

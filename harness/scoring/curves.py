@@ -26,7 +26,7 @@ def cutoffs_for(scores: Scores) -> list[int]:
 
 
 def curves(scores: Scores, cutoffs: list[int]) -> dict[str, list[float]]:
-    """The means of `precision`, and unless annotations stand in for labels, `precision_ceiling` and `recall`."""
+    """The means of `precision`; and unless the labels are annotations, `precision_ceiling` and `recall`."""
     trail, traffic = scores.trail, scores.traffic
     names = ["precision"] if traffic and traffic.source.is_annotated else ["precision", "recall"]
     rows = scores.counted

@@ -1,0 +1,1 @@
+"""The HTML report: one file that asks for nothing else."""
