@@ -45,7 +45,11 @@ def share_out(monkeypatch):
 
     def share_out(shares, buckets):
         def start_scan(files, reading):
-            parts = (part for share in divide(files, shares) for part in scan(share, reading, buckets))
+            parts = (
+                part
+                for share in divide(files, shares, may_reread=True)
+                for part in scan(share, reading, buckets)
+            )
             return merged(parts, reading)
 
         monkeypatch.setattr("harness.traces.read.start_scan", start_scan)
@@ -80,8 +84,9 @@ def test_any_cuts_and_repeats_give_the_answer_of_one_file(write, monkeypatch, sh
     assert answer("all") == whole
 
 
-@pytest.mark.parametrize("layout", LAYOUTS[:4])
-def test_two_ranges_that_meet_at_any_byte_have_each_record_once(write, layout):
+@pytest.mark.parametrize("layout", LAYOUTS[:5])
+def test_two_ranges_that_meet_at_any_byte_have_each_record_once(write, monkeypatch, layout):
+    monkeypatch.setattr("harness.traces.layouts._STEP", 61)
     records = [json.dumps(batch(flatten(retriever("q", "a")))).encode() for _ in range(2)]
     (file,) = sort_inputs([write("e", layout(records))]).exports
     for border in range(1, file.weight):

@@ -8,9 +8,12 @@ from pathlib import Path
 import polars as pl
 import pytest
 from conftest import ROOT
+from hypothesis import given
+from hypothesis import strategies as st
 from spans import batch, chain, export, flatten, retriever, span
 
 import harness
+from harness.traces.values import parse
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -116,8 +119,8 @@ DAMAGED = {
 @pytest.mark.parametrize(("content", "place"), DAMAGED.values(), ids=DAMAGED)
 def test_other_damage_is_an_error_that_quotes_nothing(write, score, content, place):
     write("d/good.jsonl", WHOLE), write("d/e", content), write("l.csv", "query,doc_id\nsecret one,a\n")
-    for given in ("d/e", "d"):
-        outcome = score(given, "l.csv", "-k", 1)
+    for path in ("d/e", "d"):
+        outcome = score(path, "l.csv", "-k", 1)
         outcome.refused(place)
         assert "secret" not in outcome.err
 
@@ -270,3 +273,27 @@ def test_workers_give_what_one_process_gives(write, large, score, process, monke
 def test_a_worker_places_damage(write, large, process):
     large[300] = {"resourceSpans": 1}
     process("traces", write("e.jsonl", large)).refused("e.jsonl:301")
+
+
+LITERALS = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.text()
+    | st.lists(st.sampled_from(["'", '"', "\\", "None", "nan", "\n", "é", "u0041", "}\n {"])).map("".join),
+    lambda inner: st.lists(inner) | st.tuples(inner) | st.dictionaries(st.text() | st.integers(), inner),
+    max_leaves=6,
+)
+
+
+@given(LITERALS)
+def test_a_python_cell_is_read_as_python_would(value):
+    assert parse(repr([{"key": value}])) == [{"key": value}]
+
+
+@pytest.mark.parametrize("wrap", [lambda runs: runs, lambda runs: {"runs": runs, "cursors": {}}])
+def test_a_large_json_document_is_read_record_by_record(write, traces, wrap):
+    runs = [SERVERS["LangSmith"] | {"trace_id": f"t{n}", "tags": ["x" * 40_000]} for n in range(40)]
+    assert ids(traces(write("e.json", json.dumps(wrap(runs))))) == [["a", "b"]] * 40
+    traces(write("e.json", json.dumps(wrap([*runs, {"secret": 1}])))).refused("e.json:1", "no span")

@@ -1,16 +1,14 @@
 """The bytes of a file, a URL, a pipe or standard input, unzipped and readable more than once."""
 
-import gzip
 import os
 import re
 import shutil
 import sys
 import tempfile
 import weakref
-import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from io import BufferedReader, BytesIO
 from pathlib import Path
@@ -21,14 +19,17 @@ from harness.formats.remote import RemoteFile, find_file, is_url
 from harness.phrases import brief, did_you_mean
 
 if TYPE_CHECKING:
+    from gzip import GzipFile
+
     from backports.zstd import ZstdFile
 
 STDIN = "-"
 BLOCK_BYTES = 8 << 20
 HEAD_BYTES = 1 << 16
+_USUAL_COMPRESSION = 5
 GZIP, ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 
-Stream: TypeAlias = "BufferedReader | gzip.GzipFile | ZstdFile"
+Stream: TypeAlias = "BufferedReader | GzipFile | ZstdFile"
 
 
 class Source:
@@ -78,14 +79,16 @@ class Source:
         if not start.startswith((GZIP, ZSTD)):
             yield file
             return
+        from isal import igzip, isal_zlib  # It unzips two or three times as fast as zlib.
+
         if sys.version_info >= (3, 14):
             from compression import zstd
         else:
             from backports import zstd
         kind = "gzip" if start.startswith(GZIP) else "zstd"
         try:
-            yield gzip.GzipFile(fileobj=file) if kind == "gzip" else zstd.ZstdFile(file)
-        except (gzip.BadGzipFile, EOFError, zlib.error, zstd.ZstdError) as error:
+            yield igzip.GzipFile(fileobj=file) if kind == "gzip" else zstd.ZstdFile(file)
+        except (igzip.BadGzipFile, EOFError, isal_zlib.error, zstd.ZstdError) as error:
             raise self.origin.error(
                 f"the {kind} data is damaged or cut off ({error})", hint="Copy or export the file again."
             ) from None
@@ -100,6 +103,18 @@ class Source:
     def is_compressed(self) -> bool:
         with self.open() as stream:
             return not isinstance(stream, BufferedReader)
+
+    @cached_property
+    def unzipped_size(self) -> int:
+        """An estimate, from how much its start holds."""
+        if not self.is_compressed or self.remote:
+            return self.size * (_USUAL_COMPRESSION if self.is_compressed else 1)
+        with self._explaining_failures(), self.path.open("rb") as file:
+            start, held = file.read(4 * HEAD_BYTES), 0
+        with suppress(InputError), self.unzipped(BufferedReader(BytesIO(start))) as stream:
+            while data := stream.read(HEAD_BYTES):
+                held += len(data)
+        return max(self.size, self.size * held // len(start))
 
     def read(self) -> bytes:
         with self.open() as stream:

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from harness.errors import InputError, Interrupted
 from harness.formats.output import write_whole
+from harness.formats.remote import shown
 from harness.jobs.options import Replaying
 from harness.jobs.reading import Results
 from harness.jobs.scoring import Scorer
@@ -65,7 +66,7 @@ class Candidate:
     def as_options(self) -> str:
         """The options that name this candidate, so that a suggested command accepts the same one."""
         given = [
-            *(("--results", each) for each in self.results),
+            *(("--results", shown(each) if isinstance(each, str) else each) for each in self.results),
             ("--retriever", redact(self.retriever) if isinstance(self.retriever, str) else None),
             ("--id-field", self.reading.id_field),
             *self.reading.selection.as_options,

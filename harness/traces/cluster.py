@@ -35,7 +35,7 @@ def scan_on_cluster(files: Sequence[Piece], reading: Reading) -> Iterator[Part]:
     with _connected(reading.scheduler) as cluster:
         reading, total = replace(reading, scheduler=None), sum(file.weight for file in files)
         wanted = max(total // _USUAL_SHARE, _SHARES_A_THREAD * cluster.count_threads())
-        shares = divide(files, max(1, min(wanted, total // SMALLEST_SHARE, _MOST_SHARES)))
+        shares = divide(files, max(1, min(wanted, total // SMALLEST_SHARE, _MOST_SHARES)), may_reread=False)
         buckets = count_buckets(total)
         jobs = [partial(_scan_share, share, _marks(share), reading, buckets) for share in shares]
         scans = cluster.start("scan", jobs)

@@ -71,8 +71,10 @@ def find_documents(given: Any) -> list[Document] | None:
         if type(ids := given.get("ids")) is list and len(ids) == 1 and type(ids[0]) is list:  # Chroma's reply
             about = (given.get("metadatas") or [[None] * len(ids[0])])[0]
             return [{"id": each, "metadata": metadata} for each, metadata in zip(ids[0], about, strict=True)]
-        found = (find_documents(given[key]) for key in LIST_KEYS if key in given)
-        return next((documents for documents in found if documents is not None), None)
+        for key in filter(given.__contains__, LIST_KEYS):
+            if (documents := find_documents(given[key])) is not None:
+                return documents
+        return None
     return list(map(as_document, given)) if type(given) in (list, tuple) else None
 
 
@@ -123,8 +125,9 @@ class Picker:
         self._parent_paths = field_paths(reading.doc_id_field)
         self._grade_paths = field_paths(reading.relevance_field)
         self._needs, self._survey = reading.needs, reading.survey
-        self._is_plain = (
-            not (self._id_paths or self._parent_paths or reading.is_annotated) and reading.needs == IDS_ONLY
+        self._needs_content = reading.needs != IDS_ONLY
+        self._is_plain = not (
+            self._id_paths or self._parent_paths or reading.is_annotated or self._needs_content
         )
         # Values that could be ids, by their dotted path, in the first `survey` lists.
         self.fields: defaultdict[str, set[str]] = defaultdict(set)
@@ -137,7 +140,7 @@ class Picker:
         """Text and scores are most of an export, and are seldom needed."""
         if field not in {"content", "score"}:
             return True
-        return field in self._id_paths + self._grade_paths or (field == "content" and self._needs != IDS_ONLY)
+        return field in self._id_paths + self._grade_paths or (field == "content" and self._needs_content)
 
     def rank(self, documents: Sequence[Document]) -> Ranking:
         if self._survey:
@@ -148,7 +151,7 @@ class Picker:
             ranking = Ranking(_texts([_at(each, self._id_paths) for each in documents]), ranking.ids)
         if self._parent_paths or not _PARENT_KEYS.isdisjoint(chain.from_iterable(documents)):
             ranking.parents = [as_text(_at(each, self._parent_paths or _ID_KEYS[-2:])) for each in documents]
-        if self._needs != IDS_ONLY:
+        if self._needs_content:
             self._add_content(ranking, documents)
         if self._grade_paths:
             ranking.grades = [as_grade(_at(each, self._grade_paths)) for each in documents]
@@ -176,7 +179,9 @@ class Picker:
 
     def _note_fields(self, documents: Sequence[Document]) -> None:
         for document in documents:
-            for path, value in flattened({**document, "metadata": unpacked(document.get("metadata"))}):
+            for path, value in flattened(
+                {**document, "metadata": unpacked(document.get("metadata"))}
+            ).items():
                 is_whole = type(value) in (str, int) or (type(value) is float and value.is_integer())
                 if is_whole and not _NO_ID.search(path) and (text := as_text(value)):
                     self.fields["id" if path == "id_" else path].add(text)
@@ -218,6 +223,7 @@ def _at(document: Document, paths: Sequence[str]) -> Any:
 
 
 def _first(document: Document, keys: Sequence[str]) -> Any:
-    if not document.keys().isdisjoint(keys):
-        return next((document[key] for key in keys if document.get(key) is not None), None)
+    for key in keys:
+        if key in document and document[key] is not None:
+            return document[key]
     return None

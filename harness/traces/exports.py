@@ -15,8 +15,8 @@ import msgspec
 from harness.formats.remote import is_url, list_remote
 from harness.formats.source import HEAD_BYTES, Source
 from harness.traces.annotations import is_annotations
-from harness.traces.containers import UnknownRecord, find_records, phoenix, sdk
-from harness.traces.layouts import LARGEST_MESSAGE, MESSAGE_STARTS, Piece, blocks, csv_header
+from harness.traces.containers import UnknownRecord, find_records, list_records, phoenix, sdk
+from harness.traces.layouts import LARGE_BLOCK, LARGEST_MESSAGE, MESSAGE_STARTS, Piece, blocks, csv_header
 
 _OTLP = re.compile(rb'\s*\{\s*"resource(Spans|Logs|Metrics)"\s*:\s*\[')
 # Only what mentions one of these is worth parsing to find out.
@@ -182,7 +182,8 @@ def _identify(source: Source) -> tuple[Piece | None, Any]:
     _, block = next(blocks(piece))
     first = b"".join(bytes(block).lstrip().partition(piece.delimiter)[:2]) if piece.delimiter else block
     try:
-        return piece, msgspec.json.decode(first)
+        records = list_records(first) if len(first) > LARGE_BLOCK else None
+        return piece, msgspec.json.decode(records[0] if records else first)
     except (ValueError, RecursionError):  # The reader will place the fault.
         return piece, not _LIKE_RESULTS.search(start[:2000])
 

@@ -54,7 +54,7 @@ def final_calls(trace: Trace) -> list[Call]:
     for span_id, node in trace.items():
         if step := node.step:
             calls.append(Call(span_id, node, step, (), step.query))
-    if len(calls) == 1 and calls[0].query and not calls[0].step.is_guess:
+    if not calls or (len(calls) == 1 and calls[0].query and not calls[0].step.is_guess):
         return calls
     for call in calls:
         call.path = ancestors(trace, call.span_id)

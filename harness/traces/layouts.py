@@ -15,8 +15,8 @@ from typing import Any, Literal
 import msgspec
 
 from harness.errors import InputError, Origin
-from harness.formats.source import BLOCK_BYTES, HEAD_BYTES, Source, Stream
-from harness.traces.containers import UnknownRecord, otlp
+from harness.formats.source import BLOCK_BYTES, HEAD_BYTES, Source
+from harness.traces.containers import UnknownRecord, list_records, otlp
 from harness.traces.containers.registry import CONTAINERS
 from harness.traces.spans import Span
 from harness.traces.values import Unreadable, mended
@@ -26,7 +26,8 @@ Layout = Literal["json", "framed", "protobuf", "csv", "parquet"]
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 EXPORT_AGAIN = "Remove the damaged part, or export the file again."
 _STEP = 1 << 18
-_USUAL_COMPRESSION = 5
+LARGE_BLOCK = 1 << 20
+_PARQUET_COMPRESSION = 5
 _LONGEST_CELL = 2**31 - 1
 _SPACE = re.compile(r"[\s\ufeff]*")
 _decode_all = msgspec.json.Decoder().decode_lines
@@ -50,14 +51,16 @@ class Piece:
     @property
     def weight(self) -> int:
         """About how many bytes the whole file holds."""
-        is_packed = self.source.is_compressed or self.layout == "parquet"
-        return self.source.size * (_USUAL_COMPRESSION if is_packed else 1)
+        return self.source.unzipped_size * (_PARQUET_COMPRESSION if self.layout == "parquet" else 1)
 
     @property
-    def is_divisible(self) -> bool:
-        """Finding the middle of frames or of Parquet takes many small reads, which only a disk does well."""
-        can_seek = self.layout in {"framed", "parquet"} and not self.source.remote
-        return bool(self.delimiter or can_seek) and not (self.source.is_compressed or self.stays_whole)
+    def can_skip(self) -> bool:
+        """Whether a range can be read without unzipping or fetching much of what comes before it."""
+        return not self.source.is_compressed and (self.layout == "json" or not self.source.remote)
+
+    @property
+    def has_ranges(self) -> bool:
+        return bool(self.delimiter or self.layout in {"framed", "parquet"}) and not self.stays_whole
 
     @property
     def name(self) -> str:
@@ -109,14 +112,20 @@ def take_each(records: Iterable[tuple[int, Any]], origin: Origin, sink: Sink) ->
 
 def _json(piece: Piece, sink: Sink) -> Iterator[int]:
     for offset, block in blocks(piece):
+        size = len(block)
         try:
             if piece.is_otlp:
                 sink.take_spans(otlp.read_json(block))
+            elif size > LARGE_BLOCK and (records := list_records(block)):
+                for record in records:  # All at once, they would take many times the file's size.
+                    sink.take(msgspec.json.decode(record))
+                    size -= len(record)
+                    yield len(record)
             else:
                 sink.take(_decode_all(block))
         except MALFORMED:  # Something irregular, or a fault to place.
             _json_carefully(piece, offset, bytes(block), sink)
-        yield len(block)
+        yield size
 
 
 def blocks(piece: Piece) -> Iterator[tuple[int, memoryview]]:
@@ -125,43 +134,38 @@ def blocks(piece: Piece) -> Iterator[tuple[int, memoryview]]:
     Small blocks are much the fastest, as all that is made of one stays in the processor's cache.
     """
     with piece.source.open() as stream:
-        start = _boundary(stream, piece, piece.start, piece.end) if piece.start else stream.tell()
-        if start is None:
-            return
-        last = piece.end and _boundary(stream, piece, piece.end)
-        stream.seek(start)
+        if piece.start:
+            stream.seek(piece.start)
         offset, buffer, held = stream.tell(), bytearray(_STEP), 0
+        # A record belongs to the range in which the delimiter before it starts.
+        delimiter, has_begun = piece.delimiter, not piece.start
         while True:
-            size = _STEP if last is None else min(_STEP, last - offset - held)
-            if held + size > len(buffer):
+            if held + _STEP > len(buffer):
                 buffer = buffer + bytes(len(buffer))
             view = memoryview(buffer)
-            if not (read := stream.readinto(view[held : held + size])):
+            if not (read := stream.readinto(view[held : held + _STEP])):
                 break
-            found = buffer.rfind(piece.delimiter, max(0, held - 1), held + read) if piece.delimiter else -1
-            held += read
+            fresh, held = max(0, held - 1), held + read
+            found = buffer.rfind(delimiter, fresh, held) if delimiter else -1
+            if is_last := piece.end is not None and found >= 0 and offset + found >= piece.end:
+                found = buffer.find(delimiter, max(fresh, (piece.end or 0) - offset), held)
             if found >= 0:
-                end = found + len(piece.delimiter)
-                yield offset, view[:end]
-                view[: held - end] = view[end:held]
-                offset, held = offset + end, held - end
-        if held:
+                start = 0 if has_begun else buffer.find(delimiter, fresh, held) + len(delimiter)
+                end, has_begun = found + len(delimiter), True
+                if start < end:
+                    yield offset + start, view[start:end]
+                if is_last:
+                    return
+            elif has_begun:
+                continue
+            elif piece.end is not None and offset + held > piece.end:
+                return
+            else:
+                end = held - 1
+            view[: held - end] = view[end:held]
+            offset, held = offset + end, held - end
+        if held and has_begun:
             yield offset, view[:held]
-
-
-def _boundary(stream: Stream, piece: Piece, offset: int, before: int | None = None) -> int | None:
-    """The end of the first delimiter that starts in this range."""
-    while before is None or offset < before:
-        stream.seek(offset)
-        data = stream.read(HEAD_BYTES + len(piece.delimiter))
-        if (found := data.find(piece.delimiter)) >= 0:
-            return (
-                offset + found + len(piece.delimiter) if before is None or offset + found < before else None
-            )
-        if not data:
-            break
-        offset += HEAD_BYTES
-    return None
 
 
 def _json_carefully(piece: Piece, offset: int, block: bytes, sink: Sink) -> None:

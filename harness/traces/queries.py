@@ -13,12 +13,15 @@ _LIKE_A_QUERY = re.compile(r"(?i)(quer(y|ies)|question|text|prompt|input|search|
 _TOP_K_KEYS = ("top_k", "topK", "top_n", "topN", "k", "similarity_top_k", "n_results", "limit")
 _STILL_WHOLE = re.compile(r'"(?:query|query_str|question)": ?("(?:[^"\\]|\\.)*")')
 _STARTS_AS_JSON = re.compile(r'\{\s*"|\[\s*["{\[]')
+_COUNT = re.compile(r"([1-9][0-9]{0,8})(\.0)?")
 _NO_QUERY = {"filters", "filter", "metadata", "meta", "config"}
 _DEEPEST = 6
 
 
 def find_queries(given: Any, depth: int = 0) -> list[str]:
     """One query; several for a batch or where the input is ambiguous; none where it is not recorded."""
+    if type(given) is str and given[:1].isalnum():
+        return [given.strip()]
     given = unpacked(given)
     if type(given) is str:
         if _STARTS_AS_JSON.match(given):  # A length limit cut it.
@@ -29,8 +32,8 @@ def find_queries(given: Any, depth: int = 0) -> list[str]:
         return given if all(type(each) is str for each in given) else []
     if type(given) is not dict or depth > _DEEPEST:
         return []
-    for key in _QUERY_KEYS:
-        if key in given and (found := find_queries(given[key], depth + 1)):
+    for key in filter(given.__contains__, _QUERY_KEYS):
+        if found := find_queries(given[key], depth + 1):
             return found
     if "kwargs" in given or "args" in given:
         args = given["args"] if type(given.get("args")) is list else []
@@ -61,14 +64,14 @@ def find_query(given: Any) -> str | None:
 def find_top_k(given: Any) -> int | None:
     if type(given) is not dict:
         return None
-    for key in _TOP_K_KEYS:
-        if key in given and (top_k := as_count(given[key])):
+    for key in filter(given.__contains__, _TOP_K_KEYS):
+        if top_k := as_count(given[key]):
             return top_k
     return find_top_k(given.get("kwargs"))
 
 
 def as_count(value: Any) -> int | None:
     """Tables write 3 as 3.0, and CSV as text."""
-    if type(value) in (int, float, str) and (whole := re.fullmatch(r"([1-9][0-9]{0,8})(\.0)?", str(value))):
+    if type(value) in (int, float, str) and (whole := _COUNT.fullmatch(str(value))):
         return int(whole[1])
     return None

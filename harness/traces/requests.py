@@ -48,6 +48,8 @@ class Request(Struct, gc=False):
 
 def find_requests(trace_id: str, trace: Trace, reading: Reading) -> list[Request]:
     calls, requests, has_context = final_calls(trace), [], False
+    if not calls:
+        return []
     for node in trace.values():
         if node.tags or node.kind == "unrecorded":
             has_context = True

@@ -13,6 +13,7 @@ Attributes = Mapping[str, Any]
 Event = tuple[str, Attributes]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH, _MICROSECOND = _EPOCH.replace(tzinfo=None), timedelta(microseconds=1)
 
 
 class Span(Struct, gc=False):
@@ -72,7 +73,7 @@ def as_nanoseconds(given: Any) -> int:
     if type(given) is int and 10**17 < given < 2**63:
         return given
     if isinstance(given, str):
-        if given.replace(".", "", 1).isdigit():
+        if ":" not in given and given.replace(".", "", 1).isdigit():
             given = float(given) if "." in given else int(given)
         else:
             try:
@@ -80,10 +81,9 @@ def as_nanoseconds(given: Any) -> int:
             except ValueError:
                 raise Unreadable("a time is not ISO 8601, as when a spreadsheet has saved the file") from None
     if isinstance(given, datetime):
-        since = (given if given.tzinfo else given.replace(tzinfo=UTC)) - _EPOCH
-        return since // timedelta(microseconds=1) * 1000
+        return (given - (_EPOCH if given.tzinfo else _NAIVE_EPOCH)) // _MICROSECOND * 1000
     # Every date from 1973 to 5138 has one reading.
-    scale = next((scale for scale in (10**9, 10**6, 10**3) if given * scale < 10**20), 1)
+    scale = 10**9 if given < 10**11 else 10**6 if given < 10**14 else 10**3 if given < 10**17 else 1
     if not 0 <= given * scale < 2**63:
         raise Unreadable("a time is out of range")
     return int(given * scale)

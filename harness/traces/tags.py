@@ -36,10 +36,13 @@ class TagFinder:
         self._names = [*names.items(), *((name, name) for name in reading.attributes)]
         self._names = [(name.removeprefix("metadata."), tag) for name, tag in self._names]
         self._spellings = [(prefix + name, tag) for prefix in ("", *PREFIXES) for name, tag in self._names]
+        self._keys = {key for key, _ in self._spellings}
         starts = "|".join(re.escape(name.partition(".")[0]) for name, _ in self._names)
         self._mentioned = re.compile(f"""["'](?:{starts})["'.]""").search
 
     def of_resource(self, resource: Attributes) -> Tags:
+        if self._keys.isdisjoint(resource):
+            return None
         found = [(tag, resource[key]) for key, tag in reversed(self._spellings) if key in resource]
         return _as_tags(found, None)
 

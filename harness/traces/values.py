@@ -2,8 +2,10 @@
 
 import ast
 import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Mapping
 from contextlib import suppress
+from json.encoder import encode_basestring
 from typing import Any
 from warnings import catch_warnings
 
@@ -17,6 +19,10 @@ class Unreadable(ValueError):
 
 
 _decode = msgspec.json.Decoder().decode
+_STARTS_AS_PYTHON = re.compile(r"[\[{]+'")
+_STRING = re.compile(r"""('[^'\\]*+(?:\\.[^'\\]*+)*+'|"[^"\\]*+(?:\\.[^"\\]*+)*+")""")
+_UNKNOWN_ESCAPE = re.compile(r"""\\[^'"nrtxuU]""")
+_IN_JSON = {"None": "null", "True": "true", "False": "false", "nan": "null", "}\n {": "}, {"}
 
 
 class _MissingAsNone(ast.NodeTransformer):
@@ -27,7 +33,7 @@ class _MissingAsNone(ast.NodeTransformer):
 def parse(text: str) -> Any:
     """Raises `Unreadable` if the text is neither."""
     try:
-        return _decode(text)
+        return _decode(_respelt(text) if _STARTS_AS_PYTHON.match(text) else text)
     except (ValueError, RecursionError):
         pass
     with suppress(ValueError, RecursionError):
@@ -40,6 +46,26 @@ def parse(text: str) -> Any:
         tree = ast.parse(text.replace("}\n {", "}, {"), mode="eval")
         return ast.literal_eval(_MissingAsNone().visit(tree) if "nan" in text or "inf" in text else tree)
     raise Unreadable("a value is neither JSON nor a Python literal")
+
+
+def _respelt(literal: str) -> str:
+    """Most of what Python prints is JSON in another spelling, and that is far quicker to read."""
+    pieces = _STRING.split(literal)
+    between = "'".join(pieces[::2])
+    for word, spelling in _IN_JSON.items():
+        between = between.replace(word, spelling)
+    pieces[::2] = between.split("'")  # A stray quote makes this a ValueError.
+    pieces[1::2] = [
+        _with_escapes(each) if "\\" in each else '"' + each[1:-1].replace('"', '\\"') + '"'
+        for each in pieces[1::2]
+    ]
+    return "".join(pieces)
+
+
+def _with_escapes(string: str) -> str:
+    if _UNKNOWN_ESCAPE.search(string.replace("\\\\", "")):
+        raise ValueError
+    return encode_basestring(string[1:-1].encode("latin-1", "backslashreplace").decode("unicode_escape"))
 
 
 def mended(value: Any) -> Any:
@@ -68,13 +94,17 @@ def follow(value: Any, path: str) -> Any:
     return None
 
 
-def flattened(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flattened(
+    values: Mapping[Any, Any], prefix: str = "", into: dict[str, Any] | None = None
+) -> dict[str, Any]:
     """Nested objects as dotted keys, without the values that are missing."""
+    flat = {} if into is None else into
     for key, value in values.items():
         if type(value) is dict:
-            yield from flattened(value, f"{prefix}{key}.")
+            flattened(value, f"{prefix}{key}.", flat)
         elif value is not None:
-            yield f"{prefix}{key}", value
+            flat[f"{prefix}{key}"] = value
+    return flat
 
 
 def as_text(value: Any) -> str | None:

@@ -50,7 +50,7 @@ def start_scan(exports: Sequence[Export], reading: Reading) -> Iterable[Part]:
     workers, buckets = min(cores, max(2, total // _BYTES_A_WORKER)), count_buckets(total)
     if total < WORTH_SHARING or workers < 2 or len(files) < len(exports):
         return merged(scan(exports, reading, buckets), reading)
-    jobs = [partial(scan, share, reading, buckets) for share in divide(files, workers)]
+    jobs = [partial(scan, share, reading, buckets) for share in divide(files, workers, may_reread=True)]
     return merged(_Workers(jobs), reading)
 
 

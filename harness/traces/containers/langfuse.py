@@ -1,6 +1,7 @@
 """Langfuse observations: from blob storage in snake_case, and from the UI or API in camelCase."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from harness.traces.containers.registry import Record, container
 from harness.traces.spans import Span, as_nanoseconds
@@ -9,10 +10,18 @@ from harness.traces.values import flattened, unpacked
 _ABOUT = ("environment", "release", "version", "userid", "sessionid", "tracename")
 
 
+@lru_cache(maxsize=64)
+def _plain_names(keys: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """Each key in one spelling for both cases, and the keys that tell about the whole trace."""
+    names = [key.replace("_", "").lower() for key in keys]
+    return names, [key for key, name in zip(keys, names, strict=True) if name in _ABOUT]
+
+
 @container("Langfuse", "id", "type", "trace_id", "start_time")
 @container("Langfuse", "id", "type", "traceId", "startTime")
 def read_observation(record: Record) -> Iterator[Span]:
-    fields = {key.replace("_", "").lower(): value for key, value in record.items()}
+    names, about = _plain_names(tuple(record))
+    fields = dict(zip(names, record.values(), strict=True))
     observed = {
         name: unpacked(fields.get(name)) if name == "metadata" else fields.get(name)
         for name in ("type", "metadata")
@@ -24,12 +33,12 @@ def read_observation(record: Record) -> Iterator[Span]:
         fields.get("name") or "",
         as_nanoseconds(fields["starttime"]),
         as_nanoseconds(fields.get("endtime")),
-        dict(flattened(observed, "langfuse.observation."))
+        flattened(observed, "langfuse.observation.")
         | {
             f"langfuse.observation.{name}": fields[name]
             for name in ("input", "output")
             if fields.get(name) not in (None, "")
         },
         fields.get("statusmessage") or "" if fields.get("level") == "ERROR" else None,
-        {key: value for key, value in record.items() if value and key.replace("_", "").lower() in _ABOUT},
+        {key: record[key] for key in about if record[key]},
     )

@@ -21,7 +21,7 @@ def read_run(record: Record) -> Iterator[Span]:
             "langsmith.span.kind": record["run_type"],
             "gen_ai.prompt": record.get("inputs"),
             "gen_ai.completion": record.get("outputs"),
-            **dict(flattened(metadata if type(metadata) is dict else {}, "langsmith.metadata.")),
+            **flattened(metadata if type(metadata) is dict else {}, "langsmith.metadata."),
         },
         record.get("error") or ("" if record.get("status") == "error" else None),
         {"service.name": record.get("session_name")},

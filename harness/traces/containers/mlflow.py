@@ -8,11 +8,13 @@ from harness.traces.containers.sdk import named_events
 from harness.traces.spans import Span, as_hex, as_nanoseconds
 from harness.traces.values import parse
 
+_PREFIX = re.compile("^tr-|^trace:/.*/")
+
 
 @container("MLflow", "info", "data")
 def read_trace(record: Record) -> Iterator[Span]:
     info = record["info"]
-    trace_id = re.sub("^tr-|^trace:/.*/", "", info.get("trace_id") or info["request_id"])
+    trace_id = _PREFIX.sub("", info.get("trace_id") or info["request_id"])
     about = (info.get("trace_metadata") or info.get("request_metadata") or {}) | (info.get("tags") or {})
     for span in record["data"]["spans"]:
         status = span.get("status") or {

@@ -113,7 +113,7 @@ class _ScopeSpans(_Json):
 
 class _ResourceSpans(_Json):
     scope_spans: list[_ScopeSpans] = []
-    resource: _Named | None = None
+    resource: Raw = Raw(b"null")
 
 
 class _Batch(_Json):
@@ -142,6 +142,13 @@ def _decoded(pairs: list[_Pair]) -> Attributes:
     return {pair.key: _plain(pair.value) for pair in pairs}
 
 
+@lru_cache(maxsize=256)
+def _resource(encoded: bytes) -> Attributes:
+    """Each batch repeats it."""
+    resource = msgspec.json.decode(encoded, type=_Named | None)
+    return _decoded(resource.attributes) if resource else {}
+
+
 @dataclass(eq=False, slots=True)
 class _Outline:
     keys: list[str]
@@ -158,7 +165,7 @@ def read_json(data: bytes | memoryview) -> Iterator[Span]:
     latest: dict[str, _Outline] = {}  # Comparing keys with those of the last namesake beats hashing them.
     for batch in _batches(data):
         for origin in batch.resource_spans:
-            resource = _decoded(origin.resource.attributes) if origin.resource else {}
+            resource = _resource(bytes(origin.resource))
             for group in origin.scope_spans:
                 scope = group.scope.name if group.scope else ""
                 group.spans.reverse()
@@ -202,6 +209,8 @@ def _camel(key: str) -> str:
 
 
 def _from_message(value: Any) -> Any:
+    if text := value.string_value:
+        return text
     kind = value.WhichOneof("value")
     if kind == "array_value":
         return list(map(_from_message, value.array_value.values))
@@ -245,7 +254,7 @@ def read_protobuf(data: bytes) -> Iterator[Span]:
                     span.name,
                     span.start_time_unix_nano,
                     span.end_time_unix_nano,
-                    {pair.key: pair for pair in span.attributes},
+                    {pair.key: pair for pair in span.attributes[:]},
                     span.status.message if span.status.code in _FAILED else None,
                     resource,
                     group.scope.name,

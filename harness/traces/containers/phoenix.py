@@ -1,6 +1,7 @@
 """Phoenix: rows of its data frames, and spans from its REST API."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from harness.traces.containers import otlp
@@ -53,17 +54,24 @@ def read_otlp_span(record: Record) -> Iterator[Span]:
 
 @container("Phoenix data frame", "context.trace_id", "context.span_id")
 def read_row(record: Record) -> Iterator[Span]:
-    cells = {
-        name.removeprefix("attributes."): cell
-        for name, cell in record.items()
-        if cell is not None and name.startswith("attributes.")
-    }
-    for name, cell in cells.items():
+    attributes: dict[str, Any] = {}
+    for column, name in _attribute_columns(tuple(record)):
+        if (cell := record[column]) is None:
+            continue
         if name in _GATHERED:
-            cells[name] = dict(enumerate(parse(cell) if type(cell) is str else cell)) or []
-        elif type(cell) is str and cell.startswith("{") and "." not in name:
-            cells[name] = unpacked(cell)  # It nests the attributes that it does not know.
-    yield _span(record, record["context.trace_id"], record["context.span_id"], dict(flattened(cells)))
+            cell = dict(enumerate(parse(cell) if type(cell) is str else cell)) or []
+        elif type(cell) is str and "." not in name and cell.startswith("{"):
+            cell = unpacked(cell)  # It nests the attributes that it does not know.
+        if type(cell) is dict:
+            flattened(cell, f"{name}.", attributes)
+        else:
+            attributes[name] = cell
+    yield _span(record, record["context.trace_id"], record["context.span_id"], attributes)
+
+
+@lru_cache(maxsize=64)
+def _attribute_columns(columns: tuple[str, ...]) -> list[tuple[str, str]]:
+    return [(each, each.removeprefix("attributes.")) for each in columns if each.startswith("attributes.")]
 
 
 @container(
@@ -79,9 +87,7 @@ def read_document_row(record: Record) -> Iterator[Span]:
         "content": record.get("document") or record.get("reference") or "",
         "metadata": unpacked(record.get("document_metadata")),
     }
-    attributes = dict(
-        flattened(document, f"retrieval.documents.{int(record['document_position'])}.document.")
-    )
+    attributes = flattened(document, f"retrieval.documents.{int(record['document_position'])}.document.")
     attributes |= {KIND: "RETRIEVER", "input.value": record.get("input"), DOCUMENT_ROWS: True}
     yield _span(record, record["context.trace_id"], record["context.span_id"], attributes)
 

@@ -17,6 +17,7 @@ Shortcut = Callable[[Span], Node | None]
 
 # A longer input is a prompt or a history, not a query.
 _LONGEST_QUERY = 2000
+_GIVEN_KEYS = ("documents", "nodes", "docs", "candidates", "retrieved_documents")
 
 
 class Convention:
@@ -139,8 +140,8 @@ class Convention:
 
 def _given_documents(given: dict[str, Any], picker: Picker) -> Ranking | None:
     arguments = given["kwargs"] if type(given.get("kwargs")) is dict else given
-    for key in ("documents", "nodes", "docs", "candidates", "retrieved_documents"):
-        if type(listed := arguments.get(key)) is list:
+    for key in filter(arguments.__contains__, _GIVEN_KEYS):
+        if type(listed := arguments[key]) is list:
             # A joiner is given a list of lists.
             if all(type(each) is list for each in listed):
                 listed = [document for each in listed for document in each]

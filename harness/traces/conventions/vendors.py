@@ -1,7 +1,6 @@
 """The conventions that keep a span's whole output in one attribute, or in its events."""
 
 import re
-from contextlib import suppress
 from typing import Any
 
 from harness.traces.conventions.base import Convention
@@ -17,8 +16,10 @@ _DEFAULT_EVENT_LIMIT = 128
 
 def _unquoted(value: Any) -> Any:
     if type(value) is str and value.startswith('"'):
-        with suppress(ValueError):
+        try:
             return parse(value)
+        except ValueError:
+            return value
     return None if value == "null" else value
 
 
