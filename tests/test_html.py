@@ -13,7 +13,7 @@ from project import answers, commit, make_project, make_repository
 from spans import chain, export, retriever
 
 import harness
-from harness.report.html import table, views
+from harness.report.html import run_views, table
 from harness.scoring.curves import curves
 
 SUITE = ROOT / "suites/handbook.yaml"
@@ -131,7 +131,7 @@ def test_past_its_limits_it_keeps_what_matters_most_and_says_so(monkeypatch):
     assert "This table has the 30 that matter most of 100 queries" in words(html)
 
     long_ids = {q: [*ids, "<" * 150 + q] for q, ids in before.items()}
-    monkeypatch.setattr(views, "MOST_BYTES", 12_000)
+    monkeypatch.setattr(run_views, "MOST_BYTES", 12_000)
     html = harness.evaluate(long_ids, before, k=2).to_html()
     [shown] = data(html)
     assert len(re.search('application/json">(.*?)</script>', html)[1]) < 13_000

@@ -59,9 +59,9 @@ def of_scores(scores: Scores, detail: Detail, repeats: Repeats | None = None) ->
         return own + variation_page.of_repeats(repeats) if repeats else own
 
     def html() -> str:
-        from harness.report.html import document, views
+        from harness.report.html import document, run_views
 
-        return document.render(views.of_scores(scores, repeats))
+        return document.render(run_views.of_scores(scores, repeats))
 
     more = {"repeats": asdict(repeats)} if repeats else None
     return Report(
@@ -79,9 +79,9 @@ def of_sweep(sweep: Sweep) -> Report:
     from harness.report import comparison_data as data
 
     def html() -> str:
-        from harness.report.html import document, views
+        from harness.report.html import document, run_views
 
-        return document.render(views.of_sweep(sweep))
+        return document.render(run_views.of_sweep(sweep))
 
     return Report(
         lambda _: variation_page.of_sweep(sweep),
@@ -116,9 +116,9 @@ def of_comparisons(comparisons: Sequence["Comparison"], detail: Detail) -> Repor
         return data.as_csv(report["moved"] if detail.per_query else report["comparisons"] + report["slices"])
 
     def html() -> str:
-        from harness.report.html import document, views
+        from harness.report.html import change_views, document
 
-        return document.render(views.of_comparisons(comparisons))
+        return document.render(change_views.of_comparisons(comparisons))
 
     return Report(
         lambda most: comparison_page.of_comparisons(comparisons, _shown(most, detail), by_tag=detail.by_tag),
@@ -140,9 +140,9 @@ def of_verdict(verdict: "Verdict", detail: Detail) -> Report:
         return data.as_csv(rules or [{"rule": "valid", "status": "invalid", "message": str(verdict.problem)}])
 
     def html() -> str:
-        from harness.report.html import document, views
+        from harness.report.html import change_views, document
 
-        return document.render(views.of_verdict(verdict))
+        return document.render(change_views.of_verdict(verdict))
 
     return Report(
         lambda most: comparison_page.of_verdict(verdict, _shown(most, detail), by_tag=detail.by_tag),

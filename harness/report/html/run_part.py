@@ -6,7 +6,7 @@ import polars as pl
 
 from harness.phrases import count
 from harness.report import scores_page, traffic_page
-from harness.report.html import change_charts, charts
+from harness.report.html import charts, traffic_charts
 from harness.report.html.table import QueryTable
 from harness.report.html.view import Card, Chart, Gap, Part, Pointer, Slices, Tone, figure
 from harness.report.page import Grid, Heading, Page, Prose, name_query
@@ -103,8 +103,8 @@ def charts_of(scores: Scores, measures: Sequence[Measure], baseline: Scores | No
     ]
     if scores.traffic:
         made += [
-            change_charts.by_day(scores, shares),
-            change_charts.reranking(scores.traffic.reranking, shares),
+            traffic_charts.by_day(scores, shares),
+            traffic_charts.reranking(scores.traffic.reranking, shares),
         ]
     return list(filter(None, made))
 

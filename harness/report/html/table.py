@@ -4,12 +4,11 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from harness.comparison import Pair
 from harness.phrases import count
 from harness.report.html.lists import MARKS, clipped, evidence_of, results_of
 from harness.report.html.packing import pack
@@ -17,6 +16,9 @@ from harness.scoring.causes import CAUSES
 from harness.scoring.measures import Measure
 from harness.scoring.notices import under_ceiling
 from harness.scoring.scores import Scores
+
+if TYPE_CHECKING:
+    from harness.comparison import Pair
 
 MOST_ROWS = 10_000
 # For all tables of a page together. The rest of a page is a few hundred kilobytes.
@@ -27,7 +29,7 @@ _ID, _QUERY, _ERROR = 120, 400, 300
 @dataclass(frozen=True)
 class QueryTable:
     scores: Scores
-    pair: Pair | None = None
+    pair: "Pair | None" = None
     # Positions among the queries that count, to come before all others.
     culprits: Sequence[int] = ()
 

@@ -1,4 +1,4 @@
-"""The HTML report of each command: its headline, and the parts under it."""
+"""The HTML reports of `compare` and `gate`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,38 +7,15 @@ from harness.comparison import Comparison, review
 from harness.gating.rules import STATUSES
 from harness.gating.verdict import Verdict
 from harness.phrases import count
-from harness.report import comparison_page, scores_page, variation_page
-from harness.report.html import change_part, run_part
+from harness.report import comparison_page
+from harness.report.html import change_part
 from harness.report.html.table import MOST_BYTES
 from harness.report.html.view import Headline, Tone, View, figure
 from harness.report.page import Grid, Heading, Page
-from harness.scoring.scores import Scores
-from harness.variation import Repeats, Sweep
 
 _MOST_BROKEN = 6
 _TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "invalid": "bad", "inconclusive": "doubtful"}
 _WORST_FIRST = ("bad", "doubtful", "plain", "good")
-
-
-def of_scores(scores: Scores, repeats: Repeats | None) -> View:
-    closing = variation_page.of_repeats(repeats) if repeats else []
-    body = [run_part.of_scores(scores, MOST_BYTES)]
-    return View(scores_page.title(scores), _of_run(scores), body, scores.notices, closing=closing)
-
-
-def of_sweep(sweep: Sweep) -> View:
-    best = sweep.best or sweep.variants[0]
-    title, *grid = variation_page.summary(sweep)
-    assert isinstance(title, Heading)
-    own = _of_run(best.scores)
-    lead = f" by {sweep.lead.key}" if sweep.lead else ""
-    headline = replace(
-        own,
-        label=f"Best{lead}" if sweep.best else "First run",
-        title=best.name,
-        details=[own.title, *own.details, "The charts and queries below are this run's."],
-    )
-    return View(title.detail, headline, [run_part.of_scores(best.scores, MOST_BYTES)], sweep.notices, grid)
 
 
 def of_comparisons(comparisons: Sequence[Comparison]) -> View:
@@ -117,20 +94,6 @@ def _verdict_title(verdict: Verdict) -> str:
     if verdict.status == "inconclusive":
         return "A metric fell, but this suite cannot tell that from chance"
     return f"{len(verdict.broken):,} of {rules} not met" if verdict.broken else f"All {rules} are met"
-
-
-def _of_run(scores: Scores) -> Headline:
-    gap, counts = run_part.gap(scores), scores.counts
-    key = gap.metric if gap else (scores.lead or scores.measures[0]).key
-    title = f"{key} is {figure(scores.metrics[key].mean)}" + (
-        f", and the labels allow {figure(gap.ceiling)}" if gap else ""
-    )
-    details = [f"Scored {scores_page.accounts(scores)}"]
-    if unanswered := counts["error"] + counts["missing"]:
-        details.insert(0, f"{count(unanswered, 'query')} failed or had no answer, and scored 0.")
-    return Headline(
-        "doubtful" if unanswered else "plain", "Incomplete" if unanswered else "Scores", title, details
-    )
 
 
 def _of_change(comparison: Comparison) -> Headline:
