@@ -1,11 +1,12 @@
 """A plain loop that only pulls the retrieved ids out of an OTLP JSON Lines export: peer_traces.py EXPORT"""
 
+import gzip
 import json
 import sys
 from pathlib import Path
 
-rankings = []
-with Path(sys.argv[1]).open() as file:
+rankings, export = [], Path(sys.argv[1])
+with gzip.open(export, "rt") if export.suffix == ".gz" else export.open() as file:
     for line in file:
         for resource in json.loads(line)["resourceSpans"]:
             for scope in resource["scopeSpans"]:
