@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from harness.errors import InputError
 from harness.phrases import count
 from harness.traces.conventions import CONVENTIONS
-from harness.traces.conventions.base import Convention, Shortcut
+from harness.traces.conventions.base import Convention, Shortcut, passing
 from harness.traces.conventions.mapped import Mapped
 from harness.traces.documents import Picker
 from harness.traces.reading import Reading
@@ -52,10 +52,11 @@ class Collector:
         traces, plans = self.traces, self._plans
         resource, service, tags = None, None, None
         for span in spans:
-            if span.resource is not resource:
+            if span.resource is not resource and span.resource != resource:
                 resource = span.resource
                 service, tags = as_text(resource.get("service.name")), self._tags.of_resource(resource)
-            plan = plans.get(span.outline) or self._plan(span)
+            outline = span.outline or (span.name, *span.attributes)
+            plan = plans.get(outline) or self._plan(span, outline)
             node = (plan.shortcut and plan.shortcut(span)) or self._interpret(span, plan)
             if plan.find_tags or tags:
                 node.tags = plan.find_tags(span, tags) if plan.find_tags else tags
@@ -72,26 +73,26 @@ class Collector:
             if not span.parent_id:
                 self.rooted.append(span.trace_id)
 
-    def _plan(self, span: Span) -> _Plan:
+    def _plan(self, span: Span, outline: Hashable) -> _Plan:
         attributes = span.attributes
-        outline = span.outline or (span.name, *attributes)
-        if plan := self._plans.get(outline):
-            return plan
         mapped: list[Convention] = [each for each in self._mapped if each.matches(span)]
         conventions = mapped[-1:] or [each for each in CONVENTIONS if each.marker in attributes]
         plan = self._plans[outline] = _Plan(
             conventions,
             self._tags.for_keys(attributes),
             not _SIGNS_OF_FAILURE.isdisjoint(attributes),
-            conventions[0].shortcut(span, self.picker)
-            if len(conventions) == 1 and conventions[0].marker_decides
-            else None,
+            self._shortcut(span, conventions),
         )
         if self._reading.survey and len(self.names) < _MOST_NAMES:
             metadata = unpacked(span.get("metadata"))
             names = self.names.setdefault(span.name, set())
             names.update(attributes, span.resource, map(str, metadata) if type(metadata) is dict else ())
         return plan
+
+    def _shortcut(self, span: Span, conventions: list[Convention]) -> Shortcut | None:
+        if len(conventions) == 1 and conventions[0].marker_decides:
+            return conventions[0].shortcut(span, self.picker)
+        return None if conventions or role_by_name(span.name) else passing("")
 
     def _interpret(self, span: Span, plan: _Plan) -> Node:
         node = Node(span.parent_id, span.start, span.end)

@@ -180,7 +180,10 @@ def _identify(source: Source) -> tuple[Piece | None, Any]:
         return Piece(source, "csv"), dict.fromkeys(csv_header(source)[0])
     piece = Piece(source, "json", _delimiter(head))
     _, block = next(blocks(piece))
-    first = b"".join(bytes(block).lstrip().partition(piece.delimiter)[:2]) if piece.delimiter else block
+    end = (
+        re.compile(piece.delimiter).search(block, len(head) - len(head.lstrip())) if piece.delimiter else None
+    )
+    first = block[: end.end()] if end else block
     try:
         records = list_records(first) if len(first) > LARGE_BLOCK else None
         return piece, msgspec.json.decode(records[0] if records else first)

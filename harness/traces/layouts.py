@@ -141,9 +141,11 @@ def blocks(piece: Piece) -> Iterator[tuple[int, memoryview]]:
         delimiter, has_begun = piece.delimiter, not piece.start
         while True:
             if held + _STEP > len(buffer):
-                buffer = buffer + bytes(len(buffer))
-            view = memoryview(buffer)
-            if not (read := stream.readinto(view[held : held + _STEP])):
+                try:
+                    buffer += bytes(_STEP)
+                except BufferError:  # Something still looks into the last block.
+                    buffer = buffer + bytes(_STEP)
+            if not (read := stream.readinto(memoryview(buffer)[held : held + _STEP])):
                 break
             fresh, held = max(0, held - 1), held + read
             found = buffer.rfind(delimiter, fresh, held) if delimiter else -1
@@ -153,7 +155,7 @@ def blocks(piece: Piece) -> Iterator[tuple[int, memoryview]]:
                 start = 0 if has_begun else buffer.find(delimiter, fresh, held) + len(delimiter)
                 end, has_begun = found + len(delimiter), True
                 if start < end:
-                    yield offset + start, view[start:end]
+                    yield offset + start, memoryview(buffer)[start:end]
                 if is_last:
                     return
             elif has_begun:
@@ -162,10 +164,10 @@ def blocks(piece: Piece) -> Iterator[tuple[int, memoryview]]:
                 return
             else:
                 end = held - 1
-            view[: held - end] = view[end:held]
+            buffer[: held - end] = buffer[end:held]
             offset, held = offset + end, held - end
         if held and has_begun:
-            yield offset, view[:held]
+            yield offset, memoryview(buffer)[:held]
 
 
 def _json_carefully(piece: Piece, offset: int, block: bytes, sink: Sink) -> None:

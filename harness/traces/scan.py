@@ -101,12 +101,14 @@ class _Scan:
             self._census.containers.add("SDK spans")
             self._collector.add([sdk.from_sdk(value)])
             return
+        spans: list[Span] = []
         for container, record in find_records(value):
             self._census.containers.add(container.name)
             if container.read is phoenix.read_document_row:
                 self._document_rows += container.read(record)
             else:
-                self._collector.add(container.read(record))
+                spans += container.read(record)
+        self._collector.add(spans)
 
     def _take_otlp(self, spans: Iterable[Span]) -> None:
         self._census.containers.add("OTLP")

@@ -33,9 +33,12 @@ class _MissingAsNone(ast.NodeTransformer):
 def parse(text: str) -> Any:
     """Raises `Unreadable` if the text is neither."""
     try:
-        return _decode(_respelt(text) if _STARTS_AS_PYTHON.match(text) else text)
+        return _decode(text)
     except (ValueError, RecursionError):
         pass
+    if _STARTS_AS_PYTHON.match(text):
+        with suppress(ValueError, RecursionError):
+            return _decode(_respelt(text))
     with suppress(ValueError, RecursionError):
         return mended(json.loads(text))
     with (

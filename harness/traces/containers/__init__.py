@@ -43,7 +43,10 @@ def find_records(value: Any) -> Iterator[tuple[Container, dict[str, Any]]]:
     """The records in a value, through any lists and pages around them."""
     if type(value) is list:
         for each in value:
-            yield from find_records(each)
+            if type(each) is dict and (known := _container_of(tuple(each))):  # It saves a call for each.
+                yield known, each
+            else:
+                yield from find_records(each)
         return
     if type(value) is not dict:
         raise UnknownRecord

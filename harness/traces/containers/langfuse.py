@@ -7,6 +7,7 @@ from harness.traces.containers.registry import Record, container
 from harness.traces.spans import Span, as_nanoseconds
 from harness.traces.values import flattened, unpacked
 
+_CONTENT = {name: f"langfuse.observation.{name}" for name in ("input", "output")}
 _ABOUT = ("environment", "release", "version", "userid", "sessionid", "tracename")
 
 
@@ -22,10 +23,12 @@ def _plain_names(keys: tuple[str, ...]) -> tuple[list[str], list[str]]:
 def read_observation(record: Record) -> Iterator[Span]:
     names, about = _plain_names(tuple(record))
     fields = dict(zip(names, record.values(), strict=True))
-    observed = {
-        name: unpacked(fields.get(name)) if name == "metadata" else fields.get(name)
-        for name in ("type", "metadata")
-    }
+    attributes = {"langfuse.observation.type": fields["type"]} if fields["type"] is not None else {}
+    if metadata := fields.get("metadata"):
+        flattened({"metadata": unpacked(metadata)}, "langfuse.observation.", attributes)
+    for name, key in _CONTENT.items():
+        if fields.get(name) not in (None, ""):
+            attributes[key] = fields[name]
     yield Span(
         fields["traceid"],
         fields["id"],
@@ -33,12 +36,7 @@ def read_observation(record: Record) -> Iterator[Span]:
         fields.get("name") or "",
         as_nanoseconds(fields["starttime"]),
         as_nanoseconds(fields.get("endtime")),
-        flattened(observed, "langfuse.observation.")
-        | {
-            f"langfuse.observation.{name}": fields[name]
-            for name in ("input", "output")
-            if fields.get(name) not in (None, "")
-        },
+        attributes,
         fields.get("statusmessage") or "" if fields.get("level") == "ERROR" else None,
         {key: record[key] for key in about if record[key]},
     )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import msgspec
@@ -88,19 +88,10 @@ class _Span(Span, rename=_CAMEL_CASE):
         return _text(raw).string_value or _plain(raw)
 
     def get_all(self, keys: Iterable[str]) -> list[Any]:
-        pairs, places = self.pairs, self.attributes
-        return [_text(raw := pairs[places[key]].value).string_value or _plain(raw) for key in keys]
+        return _read(list(map(self.attributes.__getitem__, keys)), self)
 
     def reader(self, keys: Sequence[str]) -> Callable[[Any], list[Any]]:
-        places = [self.attributes[key] for key in keys]
-
-        def read(span: _Span) -> list[Any]:
-            pairs, values = span.pairs, []
-            for place in places:
-                values.append(_text(pairs[place].value).string_value or _plain(pairs[place].value))
-            return values
-
-        return read
+        return partial(_read, [self.attributes[key] for key in keys])
 
     def list_events(self) -> list[Event]:
         return [(event.name, _decoded(event.attributes)) for event in _events(self.events)]
@@ -136,6 +127,13 @@ def _plain(raw: Raw) -> Any:
         return _decoded(value.kvlist_value.values)
     scalars = (value.int_value, value.double_value, value.bool_value)
     return next((each for each in scalars if each is not None), None)
+
+
+def _read(places: list[int], span: _Span) -> list[Any]:
+    pairs, values = span.pairs, []
+    for place in places:
+        values.append(_text(pairs[place].value).string_value or _plain(pairs[place].value))
+    return values
 
 
 def _decoded(pairs: list[_Pair]) -> Attributes:

@@ -15,6 +15,12 @@ from harness.traces.values import REDACTED, unpacked
 # It returns None for a span that needs the long way after all.
 Shortcut = Callable[[Span], Node | None]
 
+
+def passing(kind: str) -> Shortcut:
+    """For spans of which only the place in the trace matters."""
+    return lambda span: Node(span.parent_id, span.start, span.end, kind)
+
+
 # A longer input is a prompt or a history, not a query.
 _LONGEST_QUERY = 2000
 _GIVEN_KEYS = ("documents", "nodes", "docs", "candidates", "retrieved_documents")

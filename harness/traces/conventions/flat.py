@@ -46,6 +46,10 @@ def _layout(keys: tuple[str, ...], prefix: str, may_start_at_1: bool = False) ->
     )
 
 
+def has_list(span: Span, prefix: str) -> bool:
+    return prefix in span.attributes or bool(_layout(tuple(span.attributes), prefix, False).documents)
+
+
 def whole_id_keys(span: Span, prefix: str) -> list[str] | None:
     layout = _layout(tuple(span.attributes), prefix)
     return None if layout.has_gaps or layout.is_at_the_limit else layout.id_keys

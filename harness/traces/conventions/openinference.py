@@ -2,7 +2,7 @@
 
 from harness.traces.containers.phoenix import DOCUMENT_ROWS
 from harness.traces.conventions.base import Convention, Shortcut
-from harness.traces.conventions.flat import read_flat, whole_id_keys
+from harness.traces.conventions.flat import has_list, read_flat, whole_id_keys
 from harness.traces.documents import Picker, Ranking, find_documents
 from harness.traces.queries import find_query
 from harness.traces.spans import Span
@@ -45,7 +45,7 @@ class OpenInference(Convention):
             has_query = has_query or "reranker.query" in attributes
             inputs, lost = read_flat(span, "reranker.input_documents", picker, has_query=has_query)
             step.inputs = inputs or step.inputs
-            if any(key.startswith("reranker.output_documents") for key in attributes):
+            if has_list(span, "reranker.output_documents"):
                 prefix = "reranker.output_documents"
                 # The output is written after the input, so it is whole while any of the input is left.
                 has_query = has_query or bool(span.hides_losses and (inputs or lost))

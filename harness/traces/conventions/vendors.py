@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from harness.traces.conventions.base import Convention
+from harness.traces.conventions.base import Convention, Shortcut, passing
 from harness.traces.documents import Picker
 from harness.traces.queries import as_count
 from harness.traces.spans import Span
-from harness.traces.steps import Role, Step
+from harness.traces.steps import Role, Step, role_by_name
 from harness.traces.values import parse
 
 _OPERATION = "gen_ai.operation.name"
@@ -105,7 +105,7 @@ class VectorStore(Convention):
     """OpenLLMetry's spans for database clients. Each result is an event, and the query is only a vector."""
 
     name = "OpenLLMetry vector store"
-    marker, marker_decides = "db.system", False
+    marker = "db.system"
     top_k = ("db.vector.query.top_k", "db.chroma.query.n_results", "pinecone.query.top_k")
     record_input = "Trace the function that takes the query text, with @workflow or @task."
     record_output = "This client's spans hold no results. Trace the retriever that calls it."
@@ -113,6 +113,10 @@ class VectorStore(Convention):
 
     def kind(self, span: Span) -> str:
         return "store" if self._SEARCH.fullmatch(span.name) else "database"
+
+    def shortcut(self, first: Span, picker: Picker) -> Shortcut | None:
+        kind = self.kind(first)
+        return None if kind == "store" or role_by_name(first.name) else passing(kind)
 
     def step(self, span: Span, kind: str, picker: Picker) -> Step | None:
         if kind != "store":
