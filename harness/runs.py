@@ -25,8 +25,8 @@ class Batch:
     `queries` has `query_id`, `returned` and `line`, and may have `query`, `error`, `top_k` and
     `latency_ms`.
     `results` has `entry` (a row of `queries`), `rank` (from 1) and `id`, and may have the `DETAILS`,
-    and `tie_first` and `tie_last`: the ranks that share the result's score. Its rows
-    come in any order.
+    and `tie_first` and `tie_last`: the ranks that share the result's score. A query's rows
+    lie together, in any order.
     """
 
     origin: Origin
@@ -60,6 +60,8 @@ class Run:
     notices: tuple[Notice, ...] = ()
     # Samples the results' other fields, to explain ids that match no label.
     other_fields: Callable[[], dict[str, list[str]]] = dict
+    # A replay keeps no text, but reports may show the start of it.
+    excerpts: "Run | None" = None
 
     def map(self, work: Callable[[Batch], T]) -> list[T]:
         """Apply `work` to every batch, and return what it gave in reading order."""

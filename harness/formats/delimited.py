@@ -100,7 +100,8 @@ def _plain_line_ends(data: bytes, header: Header) -> bytes:
         return data
     if b'"' in data and b"\r" not in data[: data.find(b"\n")]:
         return re.sub(rb"(%s)|\r\n?" % _quoted_cell(header), lambda found: found[1] or b"\n", data)
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    data = data.replace(b"\r\n", b"\n")
+    return data.replace(b"\r", b"\n") if b"\r" in data else data
 
 
 def _quoted_cell(header: Header) -> bytes:
@@ -199,11 +200,9 @@ def _swallowed_rows(rows: pl.DataFrame, data: bytes, names: list[str]) -> bool:
 def _parse_regular(data: bytes, names: list[str], header: Header, source: Source) -> pl.DataFrame | None:
     """Polars is fast, but only right where quotes follow RFC 4180, and it cannot name a bad line."""
     quoted = b'"' in data
-    edge = rf"\n\x{ord(header.separator):02x}"
-    cell = f'(?:"(?:[^"]|"")*"|[^"{edge}]*)'
+    if quoted and not re.fullmatch(rb'(?:[^"]*+%s)*+[^"]*+' % _quoted_cell(header), data):
+        return None
     with suppress(pl.exceptions.PolarsError):
-        if quoted and not pl.Series([data]).cast(pl.String).str.contains(f"^{cell}(?:[{edge}]{cell})*$")[0]:
-            return None
         rows = pl.read_csv(
             data, has_header=False, separator=header.separator, schema=dict.fromkeys(names, pl.String)
         )

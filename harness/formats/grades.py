@@ -3,7 +3,7 @@
 import polars as pl
 
 from harness.errors import Notice
-from harness.formats.quote_columns import QUOTE
+from harness.formats.quote_columns import END, QUOTE, START
 from harness.formats.table import CHUNK_ID, LINE, QUERY_ID, QUERY_TEXT, Table, is_named
 from harness.phrases import brief, count, some
 
@@ -20,10 +20,8 @@ _NOT_GRADES = (
         "tag",
         "unanswerable",
         *QUOTE,
-        "start",
-        "end",
-        "start_index",
-        "end_index",
+        *START,
+        *END,
         "index",
         "iteration",
     ),

@@ -9,6 +9,7 @@ from harness.phrases import brief, some
 QUOTE = ("quote", "quote_text", "quotes")
 _LIKE_QUOTES = ("passage", "snippet", "evidence", "excerpt", "evidence_text")
 COLUMNS = ("quote", "start", "end")
+START, END = ("start", "start_index"), ("end", "end_index")
 
 
 def read_quotes(table: Table) -> list[pl.Series]:
@@ -41,7 +42,7 @@ def unused_passages(table: Table) -> list[Notice]:
 
 
 def read_offsets(table: Table) -> tuple[pl.Series, pl.Series]:
-    names = table.find(["start", "start_index"]), table.find(["end", "end_index"])
+    names = table.find(START), table.find(END)
     if not (names[0] and names[1]):
         blank = pl.Series(dtype=pl.Int64).clear(table.rows.height)
         return blank.alias("start"), blank.alias("end")

@@ -31,9 +31,7 @@ CAUSES = {
         Cause(
             "not_in_corpus", "no longer in the corpus", "Restore it, or mend the labels: see harness check."
         ),
-        Cause(
-            "reranker", "dropped by the reranker", "The first stage has it. Try another reranker, or none."
-        ),
+        Cause("reranker", "dropped by the reranker", "Keep more after reranking, or try another reranker."),
         Cause("repeats", "crowded out by repeats", "Drop duplicates, or limit the chunks from one document."),
         Cause("just_below_k", "found just below k", "Raise k, or add a reranker."),
         Cause(

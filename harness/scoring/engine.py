@@ -42,7 +42,9 @@ def score(run: Run, labels: Labels, settings: Settings) -> Scores:
         values += calculate(Credit(pieces, deeper), queries.with_columns(lengths), deep)
 
     rows = accounts.close(queries.hstack(values), measures, judged)
-    trail = Trail(labels, credit, missable(rows, settings), partial(read_texts, run, labels), deeper)
+    trail = Trail(
+        labels, credit, missable(rows, settings), partial(read_texts, run.excerpts or run, labels), deeper
+    )
     scores = Scores(run.name, settings, measures, rows, labels, slots, shown, trail)
     reviewed = notices.review(scores, credit, longest=lengths.to_frame().max().item())
     return replace(scores, notices=[*id_notices, *judged.notices, *reviewed, *labels.notices])
