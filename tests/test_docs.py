@@ -76,6 +76,7 @@ def run_page(page, marks, outputs):
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "COLUMNS": "120",
+        "MPLCONFIGDIR": str(outputs.parent / "matplotlib"),  # Pages share its slow list of fonts.
         "GIT_CONFIG_GLOBAL": os.devnull,
         **{f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")},
         "HAYSTACK_TELEMETRY_ENABLED": "False",
