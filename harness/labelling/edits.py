@@ -10,7 +10,7 @@ import polars as pl
 from harness.formats.doc_columns import doc_column, doc_lists
 from harness.formats.grades import GRADE
 from harness.formats.guards import FORMULA, guard
-from harness.formats.quote_columns import COLUMNS, QUOTE, read_quotes
+from harness.formats.quote_columns import COLUMNS, END, QUOTE, START, read_quotes
 from harness.formats.table import LINE, QUERY_ID, QUERY_TEXT, Table, is_id_name
 from harness.labelling.merge import Plan
 from harness.labelling.sheet import with_whole_grades
@@ -131,8 +131,8 @@ def _own_columns(table: Table) -> dict[str, str]:
         "query_id": table.find(QUERY_ID),
         "query": table.find(QUERY_TEXT),
         "quote": table.find(QUOTE),
-        "start": table.find(["start", "start_index"]),
-        "end": table.find(["end", "end_index"]),
+        "start": table.find(START),
+        "end": table.find(END),
         "source": table.find(["source"]),
     }
     is_quoting = bool(read_quotes(table))

@@ -10,7 +10,7 @@ from harness.errors import InputError
 from harness.formats.cells import LIST_START
 from harness.formats.doc_columns import doc_column
 from harness.formats.grades import GRADE
-from harness.formats.quote_columns import QUOTE
+from harness.formats.quote_columns import END, QUOTE, START
 from harness.formats.table import DOC_ID, QUERY_ID, QUERY_TEXT, Table, is_named
 from harness.phrases import brief, did_you_mean, some
 
@@ -40,8 +40,8 @@ _QUERY_ROLES = {
 }
 _LABEL_ROLES = {
     "grade": GRADE,
-    "start": ("start", "start_index"),
-    "end": ("end", "end_index"),
+    "start": START,
+    "end": END,
     "group": ("group",),
     "source": ("source",),
 }

@@ -9,6 +9,7 @@ import polars as pl
 from harness.formats.cells import LIST_START, parse_container
 from harness.formats.doc_columns import doc_lists
 from harness.formats.lists import BadResult, as_id
+from harness.formats.quote_columns import END, START
 from harness.formats.table import LINE, LIST_HINT, Table
 from harness.labelling.placeholders import PLACEHOLDER
 from harness.phrases import brief, count, some
@@ -135,8 +136,8 @@ def _passage(item: object) -> Evidence:
             return Evidence(
                 None if doc_id is None else _id(doc_id),
                 _passage(text).quote,
-                _first(item, ("start", "start_index")),
-                _first(item, ("end", "end_index")),
+                _first(item, START),
+                _first(item, END),
                 _first(item, ("grade", "relevance")),
             )
     raise BadResult(
