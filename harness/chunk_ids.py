@@ -5,17 +5,18 @@ import polars as pl
 # The built-in retrievers number a document's chunks `doc#1`, `doc#2`...
 BUILT_IN = r"(?s)^(.+)#\d+$"
 # So do other splitters, in ways that a whole document's id seldom takes.
-USUAL = r"(?s)^(.+?)(?:#[^#]+|::?\d+|[-_:/]+chunk[-_]?\d+)$"
-# Whole documents are numbered like this too, so the parent must be known to exist.
-NUMBERED = r"(?s)^(.+)[-_./]\d+$"
-_IN_EVERY_USUAL = ["#", ":", "chunk"]
+_TELLING = r"#[^#]+|::\d+|[-_:/]+chunk[-_]?\d+"
+# Whole documents are numbered in these ways too, like `arxiv:2301`, so the parent must be known to exist.
+USUAL = rf"(?s)^(.+?)(?:{_TELLING}|:\d+)$"
+NUMBERED = r"(?s)^(.+)[-_.:/]\d+$"
+_IN_EVERY_TELLING = ["#", "::", "chunk"]
 
 
 def usual_parents(ids: pl.Series) -> pl.Series:
     """Null for an id that does not look like a chunk's."""
-    if not ids.str.contains_any(_IN_EVERY_USUAL).any():  # Far quicker than the pattern.
+    if not ids.str.contains_any(_IN_EVERY_TELLING).any():  # Far quicker than the pattern.
         return ids.clear(len(ids))
-    return ids.str.extract(USUAL)
+    return ids.str.extract(rf"(?s)^(.+?)(?:{_TELLING})$")
 
 
 def names_documents(labelled: pl.Series, results: pl.DataFrame) -> bool:

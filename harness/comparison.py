@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from harness.errors import InputError, Notice
+from harness.scoring.causes import likeliest, tally
 from harness.scoring.measures import Measure, lead_of
 from harness.scoring.metrics import METRICS
 from harness.scoring.scores import Scores
@@ -204,6 +205,7 @@ class Pair:
         before, after = (
             side.with_evidence(side.counted[positions]) for side in (self.baseline, self.candidate)
         )
+        after = self.with_causes(after)
         values = [pl.Series(side).gather(positions) for side in self.values(self.lead)]
         return after.select(
             "query_id",
@@ -226,10 +228,26 @@ class Pair:
         """The positions of the queries that fell on the lead metric or lost their hit."""
         return pl.Series(np.flatnonzero(self._is_lost | (self.differences(self.lead) < 0)))
 
-    @cached_property
+    @property
     def causes(self) -> dict[str, int]:
-        """Of the candidate's misses, in the queries that fell."""
-        return self.candidate.count_causes(self.fell)
+        """Why the queries that fell did so."""
+        return tally(self._falls["cause"])
+
+    def with_causes(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """For the candidate's rows, which have their misses' causes: those that fell get their fall's."""
+        return rows.update(self._falls, on="q", include_nulls=True)
+
+    @cached_property
+    def _falls(self) -> pl.DataFrame:
+        """The `cause` and `found_at` of what the baseline had within k, and the candidate has not."""
+        before, after = self.baseline, self.candidate
+        fell = after.counted.select("q", pl.col("^request$"))[self.fell]
+        if self.has_traffic:  # No one list speaks for a side.
+            return after.with_causes(fell).select("q", "cause", "found_at")
+        had = before.trail.pieces(fell["q"]).filter(pl.col("cause").is_null())
+        gone = after.trail.pieces(fell["q"]).drop_nulls("cause").join(had, on=["q", "piece"], how="semi")
+        causes = likeliest(gone.with_columns(room=pl.lit(None, pl.UInt32))).select("q", "cause", "found_at")
+        return fell.join(causes, on="q", how="left")
 
 
 @dataclass(frozen=True)

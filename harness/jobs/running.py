@@ -8,6 +8,7 @@ from itertools import product
 from math import prod
 from typing import Any
 
+from harness.chunk_ids import BUILT_IN
 from harness.errors import InputError
 from harness.jobs.options import Options
 from harness.jobs.replaying import Candidate, Setup, changed
@@ -118,7 +119,9 @@ def _refuse_chunk_labels(suite: Suite) -> None:
     """`faq#2` would name other text at each size, and still match."""
     labels, documents = suite.labels, set(suite.corpus["id"])
     ids = labels.rows["doc_id"].filter(~labels.is_quote).unique(maintain_order=True)
-    if chunks := [each for each in ids if each not in documents and re.sub(r"#\d+$", "", each) in documents]:
+    if chunks := [
+        each for each in ids if each not in documents and re.sub(BUILT_IN, r"\1", each) in documents
+    ]:
         raise InputError(
             f"some labels name chunks, which change with their size: {some(chunks)}",
             place=labels.name,

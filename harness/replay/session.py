@@ -182,7 +182,14 @@ class Replay:
         if retried:
             notices += (Notice("retries", f"{count(retried, 'call')} failed and had another try."),)
         run = from_memory(self.answers, self.retriever.name)
-        return replace(run, notices=notices, other_fields=lambda: lists.other_fields(self._shaper.sample))
+        ids = self.labels.queries["query_id"]
+        excerpts = [{"query_id": ids[q], "results": results} for q, results in self._shaper.excerpts.items()]
+        return replace(
+            run,
+            notices=notices,
+            other_fields=lambda: lists.other_fields(self._shaper.sample),
+            excerpts=from_memory(excerpts, run.name) if excerpts else None,
+        )
 
     def as_json_lines(self) -> bytes:
         return msgspec.json.Encoder().encode_lines(self.answers)

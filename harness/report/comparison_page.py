@@ -216,7 +216,7 @@ def _queries(pair: Pair, positions: pl.Series, most: int) -> Page:
     if len(rest := pair.candidate.counted["query_id"].gather(positions[most:])):
         lines.append(f"And {len(rest):,} more: {list_ids(rest.head(50).to_list())}")
     title = f"{count(len(pair.moved), 'query')} changed and {len(pair.lost):,} lost their hit. By"
-    causes = [Prose(f"Misses in the queries that fell: {list_causes(pair.causes)}")] if pair.causes else []
+    causes = [Prose(f"Why queries fell: {list_causes(pair.causes)}")] if pair.causes else []
     return [Heading(title, pair.lead.at(pair.k).key), Lines(lines), *causes]
 
 

@@ -29,7 +29,7 @@ def per_query(scores: Scores) -> pl.DataFrame:
 
 
 def trace_columns(scores: Scores) -> list[str]:
-    return ["requests", "trace_id"] if scores.traffic else []
+    return ["requests", "missed", "trace_id"] if scores.traffic else []
 
 
 def ceiling_warnings(scores: Scores) -> dict[str, pl.Expr]:

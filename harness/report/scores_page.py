@@ -1,5 +1,8 @@
 """One run's scores, for people: how good, against what ceiling, and what was worst or left out."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import polars as pl
 
 from harness.phrases import CONTROL, count
@@ -36,9 +39,8 @@ def of_scores(scores: Scores, most: int, *, per_query: bool, by_tag: bool) -> Pa
     if not scores.traffic and (latency := scores.latency_ms) and latency.p50 >= _NOTICEABLE_MS:
         page.append(Prose(traffic_page.describe_latency(latency)))
     if causes := scores.count_causes():
-        page.append(
-            Prose(f"Evidence missed in {count(sum(causes.values()), 'query')}: {list_causes(causes)}")
-        )
+        size = count(sum(causes.values()), "query") + f" ({missed_requests(scores)})" * bool(scores.traffic)
+        page.append(Prose(f"Evidence missed in {size}: {list_causes(causes)}"))
     if len(scores.slices) > 1 and scores.lead and not by_tag:
         page.append(Lines([_weakest_tags(scores)]))
     page += warnings(scores.notices)
@@ -107,11 +109,25 @@ def _worst(scores: Scores, most: int) -> Page:
             *cause_line(row),
         ]
         if scores.traffic:
-            lines.append(
-                f"  in trace  {row['trace_id']}"
-                + f", the worst of {row['requests']:,}" * (row["requests"] > 1)
-            )
+            lines.append(f"  in trace  {row['trace_id']}{_among_requests(row)}")
     return [Heading("Worst queries by", scores.lead.key), Lines(lines)]
+
+
+def _among_requests(row: Mapping[str, Any]) -> str:
+    if row["requests"] == 1:
+        return ""
+    return (
+        f"; {row['missed']:,} of {row['requests']:,} missed"
+        if row["missed"]
+        else f", the worst of {row['requests']:,}"
+    )
+
+
+def missed_requests(scores: Scores) -> str:
+    if not scores.traffic:
+        return ""
+    missed, requests = scores.counted.select(pl.col("missed", "requests").sum()).row(0)
+    return f"{missed:,} of {count(requests, 'request')}"
 
 
 def accounts(scores: Scores) -> str:

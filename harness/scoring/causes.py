@@ -8,7 +8,7 @@ import polars as pl
 
 from harness.errors import InputError
 from harness.labels import Labels
-from harness.scoring.credit import Credit
+from harness.scoring.credit import Credit, count_within
 from harness.scoring.judge import Judged
 
 
@@ -19,7 +19,7 @@ class Cause:
     next_step: str
 
 
-# A query takes the first that one of its pieces has: the surest and the easiest to mend come first.
+# The surest and the easiest to mend come first.
 CAUSES = {
     cause.code: cause
     for cause in (
@@ -64,13 +64,17 @@ class Trail:
 
     @cached_property
     def causes(self) -> pl.DataFrame:
-        """For each query with a miss: its `cause`, and the rank that the evidence was `found_at`, if any."""
+        """For each query with a miss: its `cause`, the rank it was `found_at`, and whether it `has_hit`."""
         useful = self._useful.group_by("q").agg(useful=pl.col("useful").sum(), found=pl.len())
-        queries = self.queries.join(useful, on="q", how="left").filter(
-            pl.col("found").fill_null(0) < pl.col("relevant"), (pl.col("useful") < _K).fill_null(True)
+        queries = self.queries.join(useful, on="q", how="left").with_columns(
+            pl.col("useful", "found").fill_null(0)
         )
-        pieces = self.pieces(queries["q"]).drop_nulls("cause").select("q", "cause", "found_at")
-        return pieces.sort("cause", "found_at", nulls_last=True).unique("q", keep="first")
+        queries = queries.filter(
+            pl.col("found") < pl.col("relevant"), (pl.col("useful") < _K).fill_null(True)
+        )
+        queries = queries.select("q", room=_K - pl.col("useful"), has_hit=pl.col("found") > 0)
+        missed = self.pieces(queries["q"]).drop_nulls("cause").join(queries, on="q")
+        return likeliest(missed).select("q", "cause", "found_at", "has_hit")
 
     def results(self, q: pl.Series, depth: int) -> pl.DataFrame:
         """These queries' first results as they were scored, with their text if the run still has it."""
@@ -114,6 +118,7 @@ class Trail:
             "label",
             "grade",
             "earlier",
+            "piece",
             cause=pl.when(~is_found.fill_null(False)).then(_cause()),
             found_at=_RANK,
         )
@@ -163,6 +168,27 @@ def _cause() -> pl.Expr:
     for code, applies in reversed(rules.items()):
         cause = pl.when(applies).then(pl.lit(code, CAUSE)).otherwise(cause)
     return cause
+
+
+def likeliest(missed: pl.DataFrame) -> pl.DataFrame:
+    """For each `q`, a piece with the most frequent cause among those that would best fill its `room`."""
+    missed = missed.sort("q", "cause", "found_at", nulls_last=True)
+    missed = missed.filter((count_within("q") <= pl.col("room")).fill_null(True))
+    sizes = (
+        missed.select(pl.col("q").cast(pl.UInt64) * len(CAUSES) + pl.col("cause").to_physical())
+        .to_series()
+        .rle()
+    )
+    sizes = sizes.struct.field("len")
+    firsts = missed[sizes.cum_sum() - sizes].with_columns(size=sizes)
+    firsts = firsts.sort("q", "size", descending=[False, True], maintain_order=True)
+    return firsts.filter(count_within("q") == 1)
+
+
+def tally(causes: pl.Series) -> dict[str, int]:
+    """The most frequent first."""
+    found = dict(causes.drop_nulls().value_counts().iter_rows())
+    return {code: found[code] for code in sorted(filter(found.get, CAUSES), key=lambda code: -found[code])}
 
 
 def describe(cause: str, found_at: int | None, k: int | None) -> str:

@@ -25,7 +25,7 @@ TieOrder = Literal["given", "best", "worst"]
 SLOT_TABLES = {"repeats", "slots"}
 
 
-def _count_within(*keys: str) -> pl.Expr:
+def count_within(*keys: str) -> pl.Expr:
     """1, 2, 3... in each stretch of rows with equal keys. Far cheaper than a window over many groups."""
     row = pl.int_range(pl.len(), dtype=pl.UInt32)
     return row + 1 - (row * _opens(*keys)).cum_max()
@@ -74,7 +74,7 @@ class Pieces:
         pieces = self.distinct.filter(pl.col("gain") > 0)
         if pieces["gain"].min() != pieces["gain"].max():
             pieces = pieces.sort("q", "gain", descending=[False, True])
-        return pieces.with_columns(position=_count_within("q"))
+        return pieces.with_columns(position=count_within("q"))
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class Credit:
         pieces = pieces.select("q", "rank", "gain", useful=_opens("q", "rank"))
         if not pieces["useful"].all():
             pieces = pieces.sort("q", "rank", "gain", descending=[False, False, True])
-        return pieces.with_columns(nth=_count_within("q"), useful=_opens("q", "rank")).with_columns(
+        return pieces.with_columns(nth=count_within("q"), useful=_opens("q", "rank")).with_columns(
             position=pl.max_horizontal("rank", "nth")
         )
 
@@ -144,7 +144,7 @@ def _reorder_ties(matches: pl.DataFrame, order: TieOrder, *, graded: bool) -> pl
     )
     if order == "best":
         slots = slots.sort(*tie, "worth", "pieces", descending=[False, False, True, True])
-        moved = pl.col("tie_first") + _count_within(*tie) - 1
+        moved = pl.col("tie_first") + count_within(*tie) - 1
     else:  # Filled from the tie's end; a piece's copies go together, and the piece with most goes first.
         slots = slots.sort(*tie, "worth", "pieces", "copies", descending=[False, False, True, True, False])
         taken = pl.col("copies").cum_sum().over(tie)

@@ -77,15 +77,15 @@ class EachRequest:
         shown = shown_results(self.settings)
         return Scores(self.name, settings, measures, rows, self.labels, self.judged.slots, shown, trail)
 
-    def trail_of(self, requests: pl.Series) -> Trail:
-        """For these requests alone, with what their lists held before reranking."""
+    @cached_property
+    def trail(self) -> Trail:
+        """With what the lists held before reranking."""
         trail, earlier = self.scores.trail, None
         if self.before_reranking:
             places, scores = self.before_reranking
             matches, own = scores.trail.credit.source.matches, self.labels.labels_of(places)["label"]
             earlier = matches.select("rank", label=own.gather(matches["label"]))
-        queries = trail.queries.filter(pl.col("q").is_in(requests.implode()))
-        return replace(trail, queries=queries, earlier=earlier)
+        return replace(trail, earlier=earlier)
 
     @cached_property
     def before_reranking(self) -> tuple[pl.Series, Scores] | None:

@@ -8,7 +8,7 @@ import polars as pl
 
 from harness.errors import Notice
 from harness.labels import Labels, label_name
-from harness.scoring.causes import CAUSES, Trail
+from harness.scoring.causes import Trail, tally
 from harness.scoring.measures import Measure, lead_of
 from harness.scoring.settings import Settings
 from harness.scoring.traffic_scores import TrafficScores
@@ -54,7 +54,8 @@ class SuiteInfo:
 class Scores:
     """`rows` has a row for each query: its `status`, whether it is `counted` in the means, a column
     for each measure and ceiling, and `q`, its row in the labels' queries. From traces it also has its
-    number of `requests`, and the `trace_id` of the one whose list is shown."""
+    number of `requests`, how many `missed` evidence, whether any `has_hit`, and the `trace_id` of the one
+    whose list is shown."""
 
     name: str
     settings: Settings
@@ -130,17 +131,11 @@ class Scores:
 
     def with_causes(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Add the likely `cause` of each query's miss, and the rank that its evidence was `found_at`."""
-        causes = self.trail.causes.rename({"q": self.trail_key})
+        causes = self.trail.causes.select(pl.col("q").alias(self.trail_key), "cause", "found_at")
         return rows.join(causes, on=self.trail_key, how="left", maintain_order="left")
 
-    def count_causes(self, positions: pl.Series | None = None) -> dict[str, int]:
-        """Among the queries that count, or those at these positions. The most frequent comes first."""
-        rows = self.counted.select(self.trail_key)
-        causes = self.with_causes(rows if positions is None else rows[positions])["cause"]
-        found = dict(causes.drop_nulls().value_counts().iter_rows())
-        return {
-            code: found[code] for code in sorted(filter(found.get, CAUSES), key=lambda code: -found[code])
-        }
+    def count_causes(self) -> dict[str, int]:
+        return tally(self.with_causes(self.counted.select(self.trail_key))["cause"])
 
     def worst(self, most: int) -> pl.DataFrame:
         """The queries with evidence that lie farthest below what they could reach."""

@@ -164,14 +164,13 @@ def _by_query(
     settings, measures = by_request.settings, by_request.measures
     about = ["q", "trace_id", "start", "stage", *map(tag_column, traffic.by)]
     scored = by_request.rows.rename({"q": "request"}).with_columns(each.requests.select(about))
-    seen = _averaged(scored, by_request)
+    seen = _averaged(scored, by_request, each.trail.causes)
     rows = pl.concat([seen, _not_scored(labels, seen, requests, settings)], how="diagonal").sort("q")
     rows = pl.concat([rows, _strays(requests)], how="diagonal")
     slots = by_request.slots.rename({"q": "request"}).join(seen.select("request", "q"), on="request")
     keys = [measure.key for measure in measures]
     summary = TrafficScores(traffic, requests, scored, keys, settings.weight, _reranking(each, scored))
-    trail = each.trail_of(seen["request"])
-    scores = replace(by_request, rows=rows, labels=labels, slots=slots, trail=trail, traffic=summary)
+    scores = replace(by_request, rows=rows, labels=labels, slots=slots, trail=each.trail, traffic=summary)
     longest = scored["returned"].to_frame().max().item()
     return replace(
         scores,
@@ -185,24 +184,35 @@ def _by_query(
     )
 
 
-def _averaged(scored: pl.DataFrame, scores: Scores) -> pl.DataFrame:
-    """A query shows its worst list, and is `empty` or `error` only if none of its requests has one."""
-    averages = {"requests": pl.len()}
+def _averaged(scored: pl.DataFrame, scores: Scores, causes: pl.DataFrame) -> pl.DataFrame:
+    """A query shows its worst list, of those with its most frequent cause of a miss.
+
+    It is `empty` or `error` only if none of its requests has a list.
+    """
+    cause = pl.col("cause")
+    averages = {
+        "requests": pl.len(),
+        "status": pl.col("status").min(),
+        "missed": cause.count(),
+        "has_hit": pl.col("has_hit").fill_null(True).any(),
+    }
     for measure in scores.measures:
         averages |= {name: pl.col(name).mean() for name in measure.columns if name in scored.columns}
         if measure.metric.weight:
             weight = measure.metric.weight(measure.top()).cast(pl.Float64)
             averages[f"{measure.key}_part"] = (pl.col(measure.key) * weight).mean()
             averages[f"{measure.key}_whole"] = weight.mean()
-    # A status outweighs any score, as a lead metric lies between 0 and 1.
-    badness = pl.col("status").to_physical() * 2 + (
-        pl.col(scores.lead.key).fill_null(0) if scores.lead else 0
-    )
-    worst = scored.select("q", "request", "trace_id").filter(
-        scored.select(badness == badness.min().over("q")).to_series()
-    )
-    shown = worst.sort("trace_id").unique("q", keep="first")["request"]
-    return scored[shown].drop(averages, strict=False).join(scored.group_by("q").agg(**averages), on="q")
+    causes = causes.select("cause", "has_hit", request="q")
+    explained = scored.join(causes, on="request", how="left", maintain_order="left")
+    order = {
+        "rarity": -cause.count().over("q", "cause").cast(pl.Int64),
+        "cause": cause,
+        "score": pl.col(scores.lead.key) if scores.lead else pl.lit(0),
+        "status": pl.col("status"),
+    }
+    ranked = explained.select("q", "request", "trace_id", **order).sort(*order, "trace_id", "request")
+    shown = ranked.unique("q", keep="first")["request"]
+    return scored[shown].drop(averages, strict=False).join(explained.group_by("q").agg(**averages), on="q")
 
 
 def _not_scored(
