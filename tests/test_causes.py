@@ -45,6 +45,10 @@ def cause_of(results, relevant, **options):
         (chunks("a#1", "a#3", "a#4"), ["a#2"], "wrong_chunk", None),
         (["a#1", *FILLER, "a#2"], ["a#2"], "wrong_chunk", 42),
         (["x#1", "y#1", "z#1", "a#1"], ["a#2"], "never_retrieved", None),
+        (["a", "x", "y", "b"], ["a", "b", "c", "d"], "just_below_k", 4),
+        # Two of the three slots that earn nothing could only be filled from far below.
+        ([*"xyza", *FILLER, *"bc"], list("abcdefg"), "far_below_k", 45),
+        (["arxiv:1", "arxiv:3", "arxiv:4"], ["arxiv:2"], "never_retrieved", None),
         # Numbered documents are no chunks of one another.
         (["doc-1", "doc-3", "doc-4"], ["doc-2"], "never_retrieved", None),
         # A second chunk that is evidence wastes no slot.
@@ -169,7 +173,7 @@ def test_the_gate_counts_the_causes_of_what_fell(write, cli, process):
     assert outcome.code == 1, outcome.err
     out = outcome.out
     assert "cause     found just below k, at rank 3" in out
-    assert "that fell: 11 never retrieved; 1 found just below k." in " ".join(out.split())
+    assert "queries fell: 11 never retrieved; 1 found just below k." in " ".join(out.split())
 
 
 @given(
@@ -183,3 +187,40 @@ def test_a_query_has_a_cause_just_when_its_precision_is_below_its_ceiling(result
     if rank:
         assert rank > k and results[rank - 1] in relevant
         assert (cause == "repeats") == (len(set(results[:rank])) <= k)
+
+
+def test_a_fall_is_explained_by_what_the_baseline_had():
+    before = {"gone": list("axyb"), "order": list("axy"), "swap": list("acb")}
+    after = {"gone": list("zxyb"), "order": list("xay"), "swap": list("bca")}
+    labels = {"gone": ["a", "b"], "order": ["a", "b"], "swap": {"a": 3, "b": 1, "c": 1}}
+    report = harness.compare({"old": before, "new": after}, labels=labels, k=2).to_dict()
+    assert {row["query_id"]: row["cause"] for row in report["moved"]} == {
+        "gone": "never_retrieved",
+        "order": None,
+        "swap": "just_below_k",
+    }
+    assert [(each["cause"], each["queries"]) for each in report["causes"]] == [
+        ("just_below_k", 1),
+        ("never_retrieved", 1),
+    ]
+
+
+def test_in_traces_a_query_has_the_cause_of_most_of_its_misses(write, score):
+    def requests(query, lists, failures):
+        failed = [chain(retriever(query, None, error="timeout")) for _ in range(failures)]
+        return [*(chain(retriever(query, ids)) for ids in lists), *failed]
+
+    trees = [*requests("outage", ["ax", "ax", "xy"], 3), *requests("poor", ["ax", "xy", "xy"], 1)]
+    outcome = score(
+        write("t.jsonl", export(*trees)),
+        write("l.csv", "query,doc_id\noutage,a\npoor,a\n"),
+        "--k",
+        2,
+        "--per-query",
+    )
+    assert [
+        (row["status"], row["cause"], row["missed"], row["got"]) for row in outcome.report["per_query"]
+    ] == [
+        ("ok", "error", 4, []),
+        ("ok", "never_retrieved", 3, ["x", "y"]),
+    ]

@@ -54,8 +54,9 @@ def test_a_comparison_says_which_way_it_went(before, after, headline):
     ("found", "k", "finding"),
     [
         (40, 4, "The ceiling: no retriever could do better."),
-        (30, 4, "Mostly the ceiling."),
-        (4, 4, "Both."),
+        (32, 4, "Mostly the ceiling."),
+        (20, 4, "Both."),
+        (1, 4, "Mostly the retriever."),
         (4, 1, "The retriever: there is no ceiling below 1."),
     ],
 )
@@ -202,3 +203,34 @@ def test_to_html_writes_only_html_files(write):
     labels = write("l.csv", "query_id,doc_id\nq,a\n")
     with pytest.raises(harness.InputError, match="End the name"):
         harness.evaluate({"q": ["a"]}, labels, k=1).to_html(labels)
+
+
+def test_missing_answers_are_in_the_headline():
+    runs = {"old": hits(20), "new": {q: ids for q, ids in hits(20).items() if q != "q39"}}
+    text = words(harness.compare(runs, labels=hits(40), k=1).to_html())
+    assert "! Incomplete" in text and "In new, 1 query failed or had no answer" in text
+
+
+def test_of_several_candidates_a_clear_change_leads():
+    runs = {"old": hits(10), "same": hits(9), "best": hits(30)}
+    assert "✓ Better 1 of 2 candidates: best" in words(harness.compare(runs, labels=hits(40), k=1).to_html())
+
+
+def test_unjudged_results_count_down_to_k_and_both_kinds_of_evidence_are_listed():
+    judged = [f"d{n}" for n in range(60)]
+    [shown] = data(harness.evaluate({"q": [*judged[:29], "x"]}, {"q": judged}, k=30).to_html())
+    assert shown["rows"][0]["unjudged"] == 1
+    assert [item[1] for item in shown["lists"][0]["evidence"]] == ["never_retrieved"] * 10 + [None] * 10
+
+
+@pytest.mark.parametrize(("label", "mark"), [("a", "repeat"), ("a#1", "unjudged")])
+def test_a_second_chunk_is_a_repeat_only_where_labels_name_documents(label, mark):
+    results = {"q": [{"id": f"a#{n}", "doc_id": "a"} for n in (1, 2)]}
+    [shown] = data(harness.evaluate(results, {"q": [label]}, k=2).to_html())
+    assert [shown["marks"][item[1]] for item in shown["lists"][0]["now"]] == ["relevant", mark]
+
+
+def test_no_bar_of_relevant_counts_lies_on_both_sides_of_k():
+    labels = {f"q{size}": [f"d{n}" for n in range(size)] for size in (9, 10, 11, 200)}
+    text = words(harness.evaluate({q: ["d0"] for q in labels}, labels, k=10).to_html())
+    assert "relevant queries 3 to 9 1 10 to 16 2" in text

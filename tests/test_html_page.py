@@ -98,6 +98,7 @@ def test_sorting(compared, show):
     assert page.locator("[aria-sort=descending]").inner_text() == "Change"
     page.get_by_label("Metric", exact=True).select_option(label="precision@3")
     assert page.locator(".line td:last-child").first.inner_text() == "0"
+    assert page.get_by_role("checkbox", name="Better 0").is_disabled()
 
 
 def test_a_row_opens_to_both_lists_and_the_evidence(compared, show):
@@ -198,7 +199,7 @@ def test_traces_show_the_trend_and_reranking_but_no_production_text(write, cli, 
     ).is_visible()
     assert page.get_by_role("img", name="Before and after reranking").is_visible()
     page.locator(".line").first.click()
-    assert "the worst of 2 requests" in page.locator(".facts").inner_text()
+    assert "one of 2 requests" in page.locator(".facts").inner_text()
     assert listed(page, "Evidence")[0] == "Missed b Dropped by the reranker (rank 1 before reranking)"
 
 

@@ -35,7 +35,7 @@ def intervals(changes: Sequence[Change]) -> Chart | None:
 
     return Chart(
         "Change in each metric",
-        "A change could be chance if its interval crosses zero, or nearly does.",
+        "Each interval is for its metric alone. One that crosses zero could be chance.",
         to_svg(draw, rows=[each.metric for each in changes], right=52),
         {"falls": "fell", "rises": "rose", "interval": "95% interval"},
         comparison_page.grid_of(changes),
@@ -76,7 +76,7 @@ def each_query(pair: Pair) -> Chart | None:
         f"{change.losses:,} got worse, {change.wins:,} got better and {change.ties:,} stayed the same.",
         to_svg(draw),
         {},
-        Grid([["", "queries", "mean", "largest"], *rows]),
+        Grid([["got", "queries", "mean", "largest"], *rows]),
     )
 
 

@@ -7,9 +7,9 @@ from harness.gating.rules import Outcome
 from harness.phrases import count
 from harness.report import comparison_page, scores_page
 from harness.report.html import change_charts, run_part
-from harness.report.html.run_part import MOST_CARDS, MOST_POINTERS, MOST_TAGS
+from harness.report.html.run_part import MOST_CARDS, MOST_POINTERS
 from harness.report.html.table import QueryTable
-from harness.report.html.view import Card, Part, Pointer, Slices, Tone, figure
+from harness.report.html.view import Card, Part, Slices, Tone, figure
 from harness.report.page import Grid, Prose
 from harness.scoring.measures import Measure
 from harness.significance import ALPHA
@@ -21,12 +21,7 @@ def of_comparison(comparison: Comparison, room: int, title: str, broken: Sequenc
     scores, table = pair.candidate, QueryTable(pair.candidate, pair, list(culprits))
     before, after = pair.values(pair.lead)
     fell = [
-        Pointer(
-            row["row"],
-            run_part.name_of(row),
-            f"{figure(before[at], 2)} → {figure(after[at], 2)}",
-            row["lost"],
-        )
+        run_part.pointer(row, f"{figure(before[at], 2)} → {figure(after[at], 2)}")
         for row in table.rows.head(MOST_POINTERS).iter_rows(named=True)
         if (at := row["position"]) is not None and (row["lost"] or at in culprits or after[at] < before[at])
     ]
@@ -38,7 +33,7 @@ def of_comparison(comparison: Comparison, room: int, title: str, broken: Sequenc
     return Part(
         title,
         [_card(measure, change, broken) for measure, change in changes][:MOST_CARDS],
-        f"Queries that fell most on {table.lead.key}",
+        f"Queries that fell on {table.lead.key}" + ", the lost first" * bool(len(pair.lost)),
         fell,
         run_part.gap(scores),
         "Why they fell" if pair.causes else "Why evidence is missed, on any query",
@@ -56,9 +51,15 @@ def is_clear(change: Change) -> bool:
     return change.p_sign_flip_holm is not None and change.p_sign_flip_holm <= ALPHA
 
 
+def strength(change: Change) -> str:
+    if is_clear(change):
+        return "beyond chance"
+    return "could be chance among these tests" if change.p_sign_flip <= ALPHA else "could be chance"
+
+
 def _reordered(pair: Pair) -> str:
     rest = len(pair.fell) - sum(pair.causes.values())
-    return f"{count(rest, 'query')} fell without a miss, by a worse order." if rest else ""
+    return f"{count(rest, 'query')} kept the evidence but ranked it lower." if rest else ""
 
 
 def _card(measure: Measure, change: Change, broken: Sequence[Outcome]) -> Card:
@@ -66,7 +67,7 @@ def _card(measure: Measure, change: Change, broken: Sequence[Outcome]) -> Card:
     arrow = "▼" if change.change < 0 else "▲"
     aside = f"{arrow} {figure(change.change, sign='+')}" if change.change else "no change"
     tone: Tone = _tone(change) if measure.metric.is_quality and is_clear(change) else "plain"
-    finding = "" if not change.change else ", beyond chance" if is_clear(change) else ", could be chance"
+    finding = f", {strength(change)}" if change.change else ""
     # The gate's test is one-sided, so its word counts over the comparison's.
     for outcome in [each for each in broken if each.rule.metric == change.metric and not each.rule.tag][:1]:
         is_sure = outcome.status != "inconclusive"
@@ -86,7 +87,10 @@ def _slices(comparison: Comparison) -> Slices | None:
     changes = sorted((each for each in comparison.slices if each.metric == key), key=lambda each: each.change)
     if not changes:
         return None
-    shown, reach = changes[:MOST_TAGS], 2 * max(abs(each.change) for each in changes) or 1
+    shown, reach = (
+        run_part.telling(changes, lambda each: each.queries),
+        2 * max(abs(each.change) for each in changes) or 1,
+    )
     rows = [
         [
             each.tag or "",

@@ -8,14 +8,14 @@ from harness.gating.rules import STATUSES
 from harness.gating.verdict import Verdict
 from harness.phrases import count
 from harness.report import comparison_page
-from harness.report.html import change_part
+from harness.report.html import change_part, run_part
 from harness.report.html.table import MOST_BYTES
 from harness.report.html.view import Headline, Tone, View, figure
 from harness.report.page import Grid, Heading, Page
 
 _MOST_BROKEN = 6
 _TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "invalid": "bad", "inconclusive": "doubtful"}
-_WORST_FIRST = ("bad", "doubtful", "plain", "good")
+_MOST_TELLING_FIRST = ("Worse", "Incomplete", "Mixed", "Better", "No clear change", "No change")
 
 
 def of_comparisons(comparisons: Sequence[Comparison]) -> View:
@@ -31,10 +31,10 @@ def of_comparisons(comparisons: Sequence[Comparison]) -> View:
     if len(pairs) == 1:
         return View(subject, headlines[0], body, notices)
     body = [replace(part, headline=headline) for part, headline in zip(body, headlines, strict=True)]
-    order = sorted(range(len(body)), key=lambda place: _WORST_FIRST.index(headlines[place].tone))
-    worst = headlines[order[0]]
-    alike = [name for name, each in zip(names, headlines, strict=True) if each.label == worst.label]
-    title = f"{len(alike)} of {len(names)} candidates: {', '.join(alike)}"
+    order = sorted(range(len(body)), key=lambda place: _MOST_TELLING_FIRST.index(headlines[place].label))
+    first = headlines[order[0]]
+    alike = [name for name, each in zip(names, headlines, strict=True) if each.label == first.label]
+    title = f"{len(alike)} of {len(names)} candidates" + f": {alike[0]}" * (len(alike) == 1)
     rows = [
         [
             name,
@@ -45,7 +45,7 @@ def of_comparisons(comparisons: Sequence[Comparison]) -> View:
     ]
     overview = Grid([["candidate", "finding", *(each.metric for each in comparisons[0].changes)], *rows])
     return View(
-        subject, Headline(worst.tone, worst.label, title), [body[n] for n in order], notices, [overview]
+        subject, Headline(first.tone, first.label, title), [body[n] for n in order], notices, [overview]
     )
 
 
@@ -74,6 +74,7 @@ def of_verdict(verdict: Verdict) -> View:
     if acceptance:
         details.insert(0, f"This change accepts a new baseline: {acceptance.reason[:2000]}")
         details += [old] if isinstance(old, str) else []
+    details += filter(None, [run_part.unanswered(now.pair.candidate)])
     first = next(iter(shown.values()))
     details.append(
         f"{_movement(now)} Changed since the baseline: {comparison_page.what_changed(verdict)}."
@@ -97,6 +98,15 @@ def _verdict_title(verdict: Verdict) -> str:
 
 
 def _of_change(comparison: Comparison) -> Headline:
+    """Where one side lacks answers, that comes before any finding but the worst."""
+    headline, sides = _finding(comparison), (comparison.pair.baseline, comparison.pair.candidate)
+    gaps = [f"In {side.name}, {words}" for side in sides if (words := run_part.unanswered(side))]
+    if gaps and headline.label != "Worse" and not comparison.pair.has_traffic:
+        headline = replace(headline, tone="doubtful", label="Incomplete")
+    return replace(headline, details=[*gaps, *headline.details])
+
+
+def _finding(comparison: Comparison) -> Headline:
     pair = comparison.pair
     quality = [c for each, c in zip(pair.measures, comparison.changes, strict=True) if each.metric.is_quality]
     clear = list(filter(change_part.is_clear, quality))
@@ -114,7 +124,7 @@ def _of_change(comparison: Comparison) -> Headline:
     if pair.moved.is_empty():
         return Headline("plain", "No change", "Every query scores as it did", details)
     title = (
-        f"{title}, which could be chance"
+        f"{title}, which {change_part.strength(shown)}"
         if shown.change
         else f"{shown.metric} is {figure(shown.candidate)} still"
     )

@@ -109,29 +109,25 @@ def relevant_counts(scores: Scores) -> Chart | None:
     if scores.traffic and scores.traffic.source.is_annotated:
         return None
     relevant, k = scores.counted["relevant"].cast(pl.Int64), scores.settings.k
-    usual = int(relevant.quantile(0.98, "higher") or 0)
-    width = -(-max(usual, k or 0, 1) // _MOST_BARS)
-    last = max(-(-max(usual, k or 0) // width), 1)
-    last += bool((relevant <= (last + 1) * width).all() and (relevant > last * width).any())
-    # A bar ends at a multiple of the width, and the last takes all the rest.
-    sizes = dict(
-        sorted(((relevant + width - 1) // width).clip(upper_bound=last + 1).value_counts().iter_rows())
-    )
+    edge, usual = k or 1, max(int(relevant.quantile(0.98, "higher") or 0), k or 1)
+    width = -(-usual // _MOST_BARS)
+    # A bar starts at k, so that none lies on both sides of it. The last takes all the rest.
+    last = edge + ((usual - edge) // width + 1) * width
+    starts = (edge + (relevant - edge) // width * width).clip(upper_bound=last)
+    sizes, has_rest = dict(sorted(starts.value_counts().iter_rows())), (relevant >= last + width).any()
 
-    def name(bar: int) -> str:
-        if bar > last:
-            return f"over {last * width:,}"
-        return (
-            f"{bar * width:,}" if width == 1 or not bar else f"{(bar - 1) * width + 1:,} to {bar * width:,}"
-        )
+    def name(start: int) -> str:
+        if has_rest and start == last:
+            return f"{start:,} or more"
+        return f"{start:,}" if width == 1 else f"{max(start, 0):,} to {start + width - 1:,}"
 
     def draw(axes: Axes) -> None:
-        for bar, size in sizes.items():
-            colour, hatch = (CARD, "////") if k and bar * width < k else (ACCENT, None)
-            middle = bar * width - (width - 1) / 2
+        for start, size in sizes.items():
+            colour, hatch = (CARD, "////") if k and start < k else (ACCENT, None)
+            middle = start + (width - 1) / 2
             axes.bar(middle, size, 0.8 * width, color=colour, hatch=hatch, edgecolor=ACCENT, lw=1)
-        axes.set_xlim(min(*sizes, 1) * width - 1.2 * width + 0.5, (max(*sizes, last) + 0.2) * width + 0.5)
-        axes.set_xlabel("relevant per query" + f" (last bar: {name(last + 1)})" * (last + 1 in sizes))
+        axes.set_xlim(min(*sizes, 1) - 0.5 - 0.2 * width, max(*sizes, edge) - 0.5 + 1.2 * width)
+        axes.set_xlabel("relevant per query" + f" (last bar: {name(last)})" * has_rest)
         _whole_numbers(axes)
         _count_queries(axes)
         _mark_k(axes, k and k - 0.5, k)

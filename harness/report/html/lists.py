@@ -2,11 +2,14 @@
 
 import polars as pl
 
+from harness.chunk_ids import names_documents
 from harness.labels import label_name
 from harness.scoring.clues import repeated
+from harness.scoring.credit import count_within
 from harness.scoring.scores import Scores
 
-MOST_EVIDENCE = 20
+# Of the missed, and of the found.
+_MOST_EVIDENCE = 10
 MARKS = ("relevant", "repeat", "irrelevant", "unjudged")
 # Characters of an id, and of a passage.
 _ID, _EXCERPT = 200, 320
@@ -21,15 +24,25 @@ def clipped(text: pl.Expr, most: int) -> pl.Expr:
     return pl.when(is_long).then(text.str.head(most - 1) + "\N{HORIZONTAL ELLIPSIS}").otherwise(text)
 
 
+def clipped_id(text: pl.Expr) -> pl.Expr:
+    """URLs and paths differ most at their end."""
+    ends = text.str.head(_ID // 3) + "\N{HORIZONTAL ELLIPSIS}" + text.str.tail(_ID - _ID // 3 - 1)
+    return pl.when(text.str.len_chars() > _ID).then(ends).otherwise(text)
+
+
 def results_of(scores: Scores, rows: pl.DataFrame) -> pl.DataFrame:
-    """For each `row`, its first results in order: `id`, `text`, `mark`, `grade` and `is_unjudged`."""
+    """For each `row`, its first results in order: `id`, `text`, `mark`, `grade` and `is_sibling`."""
     trail, wanted = scores.trail, _keys(scores, rows)
     slots = trail.results(wanted["q"], scores.shown)
     on, is_wanted = ["q", "rank"], pl.col("q").is_in(wanted["q"].implode())
     grades = trail.credit.matches.filter(is_wanted).group_by(on).agg(pl.col("grade").max())
     useful = trail.credit.evidence.filter(is_wanted, "useful").select(*on, "useful")
-    again = repeated(slots, "q").select(*on, again=True)
-    for marks in (grades, useful, again):
+    of_a_document = repeated(slots, "q")
+    labelled = trail.labels.rows["doc_id"].filter(~trail.labels.is_quote)
+    by_document = "doc_id" in slots.columns and names_documents(labelled, slots)
+    # Where the labels name passages, another of the same document could still be relevant.
+    again = of_a_document if by_document else repeated(slots.drop("doc_id", strict=False), "q")
+    for marks in (grades, useful, again.select(*on, again=True), of_a_document.select(*on, is_sibling=True)):
         slots = slots.join(marks, on=on, how="left")
     mark = (
         pl.when("useful")
@@ -41,7 +54,7 @@ def results_of(scores: Scores, rows: pl.DataFrame) -> pl.DataFrame:
         .otherwise(MARKS.index("unjudged"))
     )
     slots = slots.join(wanted, on="q").filter((pl.col("k") >= _RANK).fill_null(True))
-    slots = slots.with_columns(mark=mark, is_unjudged=pl.col("grade").is_null())
+    slots = slots.with_columns(mark=mark, is_sibling=pl.when(pl.col("again").is_null()).then("is_sibling"))
     return _with_excerpts(slots, scores).sort("row", "rank")
 
 
@@ -49,9 +62,9 @@ def evidence_of(scores: Scores, rows: pl.DataFrame) -> pl.DataFrame:
     """For each `row`, its evidence, the missed first: `id`, `text`, `cause`, `found_at` and `earlier`."""
     trail, wanted = scores.trail, _keys(scores, rows)
     pieces = trail.pieces(wanted["q"]).join(wanted, on="q")
-    pieces = pieces.with_columns(has_hit=pl.col("cause").has_nulls().over("row"))
     order = ["row", "cause", "found_at", -pl.col("grade"), "label"]
-    pieces = pieces.sort(order, nulls_last=True).filter(pl.int_range(pl.len()).over("row") < MOST_EVIDENCE)
+    pieces = pieces.sort(order, nulls_last=True).with_columns(is_found=pl.col("cause").is_null())
+    pieces = pieces.filter(count_within("row", "is_found") <= _MOST_EVIDENCE)
     labels = trail.labels.rows[pieces["label"]]
     pieces = pieces.with_columns(id=labels["doc_id"]).with_row_index("place")
     if trail.labels.has_quotes:
@@ -64,6 +77,25 @@ def evidence_of(scores: Scores, rows: pl.DataFrame) -> pl.DataFrame:
             id=pl.Series(names, dtype=pl.String),
         )
     return _with_excerpts(pieces, scores).sort("place")
+
+
+def count_unjudged(scores: Scores, rows: pl.DataFrame) -> pl.DataFrame:
+    """For each `row`, how many results within k are `unjudged`, listed or not."""
+    rows = rows.with_columns(k=pl.min_horizontal("returned", pl.col("k").fill_null(scores.shown)))
+    wanted = _keys(scores, rows)
+    judged = (
+        scores.trail.credit.judged.join(wanted, on="q").filter(pl.col("k") >= _RANK).group_by("row").len()
+    )
+    counts = wanted.join(judged, on="row", how="left")
+    return counts.select("row", unjudged=pl.col("k") - pl.col("len").fill_null(0))
+
+
+def with_text_of(others: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
+    """A baseline keeps no text, but the candidate may return a passage with its id and size."""
+    texts = others.drop_nulls("text").select("id", "chars", known="text").unique()
+    texts = texts.unique(["id", "chars"], keep="none")
+    results = results.join(texts, on=["id", "chars"], how="left", maintain_order="left")
+    return results.with_columns(pl.coalesce("text", "known"))
 
 
 def _keys(scores: Scores, rows: pl.DataFrame) -> pl.DataFrame:
@@ -80,4 +112,4 @@ def _with_excerpts(rows: pl.DataFrame, scores: Scores) -> pl.DataFrame:
         rows = rows.join(found, on=known_by, how="left", nulls_equal=True)
         rows = rows.with_columns(pl.coalesce("text", "found"))
     text = pl.col("text").str.head(2 * _EXCERPT).str.replace_all(r"\s+", " ").str.strip_chars()
-    return rows.with_columns(id=clipped(pl.col("id"), _ID), text=clipped(text, _EXCERPT))
+    return rows.with_columns(id=clipped_id(pl.col("id")), text=clipped(text, _EXCERPT))

@@ -9,8 +9,8 @@ import polars as pl
 _FOR_LISTS = 0.35
 # What an item of a list is written as, after its passage's number.
 _FIELDS = {
-    "now": ("mark", "grade"),
-    "was": ("mark", "grade"),
+    "now": ("mark", "grade", "is_sibling"),
+    "was": ("mark", "grade", "is_sibling"),
     "evidence": ("cause", "grade", "found_at", "earlier"),
 }
 _SIZE = pl.col("json").str.len_bytes().cast(pl.Int64) + 1

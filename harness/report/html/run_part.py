@@ -1,6 +1,7 @@
 """The body of a report on one run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -9,11 +10,14 @@ from harness.report import scores_page, traffic_page
 from harness.report.html import charts, traffic_charts
 from harness.report.html.table import QueryTable
 from harness.report.html.view import Card, Chart, Gap, Part, Pointer, Slices, Tone, figure
-from harness.report.page import Grid, Heading, Page, Prose, name_query
+from harness.report.page import Grid, Heading, Page, Prose
 from harness.scoring.measures import Measure
 from harness.scoring.scores import Scores, Summary
 
-MOST_CARDS, MOST_POINTERS, MOST_TAGS, _SHOWN_OF_A_QUERY = 8, 5, 100, 200
+T = TypeVar("T")
+MOST_CARDS, MOST_POINTERS, MOST_TAGS, _SHOWN_OF_A_QUERY = 8, 5, 30, 200
+# A longer id would crowd out the query's text; and so few queries say little of a tag.
+_SHORT_ID, _FEW_QUERIES = 12, 5
 
 
 def of_scores(scores: Scores, room: int) -> Part:
@@ -25,10 +29,7 @@ def of_scores(scores: Scores, room: int) -> Part:
         scores.name,
         [_card(key, summary) for key, summary in scores.metrics.items()][:MOST_CARDS],
         f"Worst queries by {table.lead.key}",
-        [
-            Pointer(row["row"], name_of(row), figure(row[table.lead.key], 2))
-            for row in shown.iter_rows(named=True)
-        ],
+        [pointer(row, figure(row[table.lead.key], 2)) for row in shown.iter_rows(named=True)],
         gap(scores),
         f"Why {count(sum(causes.values()), 'query')} missed evidence" if causes else "Missed evidence",
         causes,
@@ -40,8 +41,16 @@ def of_scores(scores: Scores, room: int) -> Part:
     )
 
 
-def name_of(row: dict[str, object]) -> str:
-    return name_query(row)[:_SHOWN_OF_A_QUERY]
+def pointer(row: dict[str, Any], score: str) -> Pointer:
+    query_id, text = row["query_id"], row["query"] or row["query_id"]
+    is_shown = text != query_id and len(query_id) <= _SHORT_ID
+    return Pointer(row["row"], query_id * is_shown, text[:_SHOWN_OF_A_QUERY], score, bool(row["lost"]))
+
+
+def telling(slices: Sequence[T], size: Callable[[T], int]) -> list[T]:
+    """The first that there is room for, where the smallest are the first to go."""
+    kept = sorted(range(len(slices)), key=lambda place: size(slices[place]) < _FEW_QUERIES)[:MOST_TAGS]
+    return [slices[place] for place in sorted(kept)]
 
 
 def _card(key: str, summary: Summary) -> Card:
@@ -63,10 +72,11 @@ def gap(scores: Scores) -> Gap | None:
         finding = "The ceiling: no retriever could do better." if beyond else "Neither: precision is 1."
     elif figure(beyond) == figure(0):
         finding = "The retriever: there is no ceiling below 1."
-    elif beyond <= own:
+    # Under a low ceiling even a run that finds nothing has the smaller share of the gap, so both count.
+    elif beyond <= own or reached < 0.25 * ceiling:
         finding = "Mostly the retriever."
-    else:  # Under a low ceiling, even a run that finds nothing has the smaller share of the gap.
-        finding = "Mostly the ceiling." if reached >= own else "Both."
+    else:
+        finding = "Mostly the ceiling." if reached >= 0.75 * ceiling else "Both."
     explanation = (
         f"The labels allow a {key} of {'at most ' * bool(summary.ceiling_is_upper_bound)}{ceiling:.2f}"
     )
@@ -78,7 +88,7 @@ def causes_note(scores: Scores, causes: dict[str, int]) -> str:
     trail = scores.trail
     goes_deeper = trail.deeper or (trail.queries["returned"] > trail.queries["k"]).any()
     if scores.traffic:
-        return "Each query counts by its worst request."
+        return f"Evidence is missed in {scores_page.missed_requests(scores)}."
     if "never_retrieved" not in causes or goes_deeper:
         return ""
     return "The lists end at k. Set depth in the suite, or record longer lists, to see what ranks just below."
@@ -109,6 +119,15 @@ def charts_of(scores: Scores, measures: Sequence[Measure], baseline: Scores | No
     return list(filter(None, made))
 
 
+def unanswered(scores: Scores) -> str:
+    """A sentence on what scored 0 for want of an answer, or nothing."""
+    if scores.traffic:
+        failed = scores.traffic.counts["error"]
+        return f"{count(failed, 'request')} failed, and scored 0." if failed else ""
+    size = scores.counts["error"] + scores.counts["missing"]
+    return f"{count(size, 'query')} failed or had no answer, and scored 0." if size else ""
+
+
 def requests(scores: Scores, *, is_described: bool = False) -> Page:
     if not (traffic := scores.traffic):
         latency = traffic_page.describe_latency(scores.latency_ms)
@@ -124,8 +143,7 @@ def _slices(scores: Scores) -> Slices | None:
         return None
     key = scores.lead.key
     weakest = sorted(scores.slices.items(), key=lambda each: each[1].metrics[key].mean or 0)
-
-    shown, keys = weakest[:MOST_TAGS], dict.fromkeys([key, *scores.metrics])
+    shown, keys = telling(weakest, lambda each: each[1].queries), dict.fromkeys([key, *scores.metrics])
 
     def cell(name: str, each: Summary) -> str:
         is_capped = (scores.metrics[name].ceiling or 1) < 1

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from harness.phrases import count
 from harness.report import scores_page, variation_page
 from harness.report.html import run_part
 from harness.report.html.table import MOST_BYTES
@@ -34,14 +33,12 @@ def of_sweep(sweep: Sweep) -> View:
 
 
 def _of_run(scores: Scores) -> Headline:
-    gap, counts = run_part.gap(scores), scores.counts
+    gap = run_part.gap(scores)
     key = gap.metric if gap else (scores.lead or scores.measures[0]).key
     title = f"{key} is {figure(scores.metrics[key].mean)}" + (
         f", and the labels allow {figure(gap.ceiling)}" if gap else ""
     )
     details = [f"Scored {scores_page.accounts(scores)}"]
-    if unanswered := counts["error"] + counts["missing"]:
-        details.insert(0, f"{count(unanswered, 'query')} failed or had no answer, and scored 0.")
-    return Headline(
-        "doubtful" if unanswered else "plain", "Incomplete" if unanswered else "Scores", title, details
-    )
+    if unanswered := run_part.unanswered(scores):
+        return Headline("doubtful", "Incomplete", title, [unanswered, *details])
+    return Headline("plain", "Scores", title, details)

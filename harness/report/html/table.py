@@ -10,7 +10,15 @@ import numpy as np
 import polars as pl
 
 from harness.phrases import count
-from harness.report.html.lists import MARKS, clipped, evidence_of, results_of
+from harness.report.html.lists import (
+    MARKS,
+    clipped,
+    clipped_id,
+    count_unjudged,
+    evidence_of,
+    results_of,
+    with_text_of,
+)
 from harness.report.html.packing import pack
 from harness.scoring.causes import CAUSES
 from harness.scoring.measures import Measure
@@ -23,7 +31,7 @@ if TYPE_CHECKING:
 MOST_ROWS = 10_000
 # For all tables of a page together. The rest of a page is a few hundred kilobytes.
 MOST_BYTES = 9_000_000
-_ID, _QUERY, _ERROR = 120, 400, 300
+_QUERY, _ERROR = 400, 300
 
 
 @dataclass(frozen=True)
@@ -67,15 +75,16 @@ class QueryTable:
         ]
         others = scores.rows.filter(~pl.col("counted")).sort("status", maintain_order=True)
         rows = pl.concat([counted.bottom_k(MOST_ROWS, by=by).sort(by), others], how="diagonal_relaxed")
-        return scores.with_causes(rows.head(MOST_ROWS)).with_row_index("row")
+        rows = scores.with_causes(rows.head(MOST_ROWS)).with_columns(has_miss=pl.col("cause").is_not_null())
+        return (pair.with_causes(rows) if pair else rows).with_row_index("row")
 
     def encode(self, room: int) -> tuple[str, str]:
         """The JSON in at most `room` bytes, and a sentence on what it lacks."""
         now = results_of(self.scores, self.rows)
         lists = {"now": now, "evidence": evidence_of(self.scores, self.rows)}
         if self.pair:
-            lists["was"] = results_of(self.pair.baseline, self._baseline_rows)
-        summaries, grades = self._summaries(now, lists["evidence"]), self.scores.labels.rows["grade"]
+            lists["was"] = with_text_of(now, results_of(self.pair.baseline, self._baseline_rows))
+        summaries, grades = self._summaries(), self.scores.labels.rows["grade"]
         packed = pack(summaries, lists, room)
         about = {
             "metrics": [measure.key for measure in self.measures],
@@ -87,24 +96,24 @@ class QueryTable:
             "isGraded": grades.filter(grades > 0).n_unique() > 1,
             "causes": {code: cause.words for code, cause in CAUSES.items()},
         }
-        return f"{json.dumps(about)[:-1]},{packed.json}}}", self._note(
-            packed.rows, packed.listed, packed.with_text
-        )
+        note = self._note(packed.rows, packed.listed, packed.with_text)
+        return f"{json.dumps(about)[:-1]},{packed.json}}}", note
 
     @cached_property
     def _baseline_rows(self) -> pl.DataFrame:
         assert self.pair
         return self.rows.select("row", "q").join(self.pair.baseline.rows, on="q")
 
-    def _summaries(self, results: pl.DataFrame, evidence: pl.DataFrame) -> pl.DataFrame:
+    def _summaries(self) -> pl.DataFrame:
         scores, rows = self.scores, self.rows
         own = [measure.at(scores.settings.k) for measure in self.measures]
-        marks = results.group_by("row").agg(unjudged=pl.col("is_unjudged").sum())
-        found = evidence.filter("has_hit")["row"]
-        rows = rows.join(marks, on="row", how="left", maintain_order="left")
+        rows = rows.join(count_unjudged(scores, rows), on="row", how="left", maintain_order="left")
+        if not scores.traffic:
+            hits = scores.trail.causes.select("q", "has_hit")
+            rows = rows.join(hits, on="q", how="left", maintain_order="left")
         ceilings = [pl.col(each.ceiling_key) if each.ceiling_key else pl.lit(None) for each in own]
         columns: dict[str, Any] = {
-            "id": clipped(pl.col("query_id"), _ID),
+            "id": clipped_id(pl.col("query_id")),
             "text": pl.when(pl.col("query") != pl.col("query_id")).then(clipped(pl.col("query"), _QUERY)),
             "tags": "tags",
             "status": pl.col("status").cast(pl.String),
@@ -113,41 +122,41 @@ class QueryTable:
             "now": _listed(pl.col(each.key) for each in own),
             "ceilings": _listed(ceilings),
             "capped": pl.any_horizontal(False, *(under_ceiling(each) for each in own if each.ceiling_key)),
-            "noHit": pl.col("counted") & (pl.col("relevant") > 0) & ~pl.col("row").is_in(found.implode()),
+            "noHit": ~pl.col("has_hit").fill_null(True),
+            "hasMiss": "has_miss",
             "cause": pl.col("cause").cast(pl.String),
             "foundAt": "found_at",
             "error": clipped(pl.col("error"), _ERROR),
         }
         if scores.traffic:
-            columns |= {"requests": "requests", "trace": clipped(pl.col("trace_id"), _ID)}
+            columns |= {"requests": "requests", "missed": "missed", "trace": clipped_id(pl.col("trace_id"))}
         if self.pair:
             keys = [each.at(self.pair.baseline.settings.k).key for each in self.measures]
             was = self._baseline_rows.select(
-                "row", was=_listed(map(pl.col, keys)), wasStatus=pl.col("status").cast(pl.String), wasK="k"
+                "row", was=_listed(map(pl.col, keys)), wasStatus=pl.col("status").cast(pl.String)
             )
             rows = rows.join(was, on="row", how="left", maintain_order="left")
-            moved = pl.Series(self.pair.differences(self.pair.lead)).gather(rows["position"])
-            columns |= {"was": "was", "wasStatus": "wasStatus", "wasK": "wasK", "moved": moved.sign()}
+            # The scores are rounded, so they cannot tell a small change from none.
+            signs = (pl.Series(self.pair.differences(each)).sign() for each in self.pair.measures)
+            moves = pl.concat_list(pl.lit(each.cast(pl.Int8).gather(rows["position"])) for each in signs)
+            columns |= {"was": "was", "wasStatus": "wasStatus", "moves": moves}
         return rows.select(**columns)
 
     def _note(self, rows: int, listed: int, with_text: int) -> str:
-        total, first = (
-            self.scores.rows.height,
-            "the lost, the changed and the worst" if self.pair else "the worst",
-        )
-        notes = [
-            f"This table has the {rows:,} that matter most of {count(total, 'query')}: {first} come first. "
-            "The figures above cover them all."
-        ] * (rows < total)
-        notes += [f"To keep the file small, only the first {listed:,} open to their results."] * (
-            listed < rows
-        )
-        notes += [f"To keep the file small, only the first {with_text:,} show passages."] * (
-            with_text < listed
-        )
-        return " ".join(
-            [*notes, "--per-query with JSON or CSV has every query."] if listed < total else notes
-        )
+        total, notes = self.scores.rows.height, []
+        if rows < total:
+            first = "the lost, the fallen, the risen, then the worst" if self.pair else "the worst"
+            notes += [
+                f"This table has the {rows:,} that matter most of {count(total, 'query')}: {first}.",
+                "Its filters count only these, and the figures above cover them all.",
+            ]
+        if listed < rows:
+            notes.append(f"To keep the file small, only the first {listed:,} open to their results.")
+        if with_text < listed:
+            notes.append(f"To keep the file small, only the first {with_text:,} show passages.")
+        if listed < total:
+            notes.append("--per-query with JSON or CSV has every query.")
+        return " ".join(notes)
 
 
 def _listed(values: Iterable[pl.Expr]) -> pl.Expr:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from harness.errors import Notice
 from harness.report.page import Grid, Page
+from harness.stats import TOLERANCE
 
 Tone = Literal["good", "bad", "doubtful", "plain"]
 
@@ -56,7 +57,8 @@ class Pointer:
     """A query that is worth a look. `row` is its place in the table."""
 
     row: int
-    name: str
+    query_id: str
+    text: str
     score: str
     is_lost: bool = False
 
@@ -108,6 +110,8 @@ class View:
 def figure(value: float | None, digits: int = 3, sign: str = "") -> str:
     if value is None:
         return "\N{EN DASH}"
-    sign = sign if value else ""
+    sign = sign if abs(value) > TOLERANCE else ""
+    while sign and not round(value, digits) and digits < 8:  # A change is not to look like none.
+        digits += 1
     text = f"{value:{sign},.0f}" if abs(value) >= 100 else f"{value:{sign}z.{digits}f}"
     return text.replace("-", "\N{MINUS SIGN}")

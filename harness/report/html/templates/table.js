@@ -21,10 +21,10 @@ const STATUSES = {
 // `true` marks a filter that only a comparison has.
 const FILTERS = [
   ["Lost", (row) => row.lost, true],
-  ["Worse", (row) => row.lost || row.moved < 0, true],
-  ["Better", (row) => !row.lost && row.moved > 0, true],
+  ["Worse", (row, metric) => row.moves[metric] < 0, true],
+  ["Better", (row, metric) => row.moves[metric] > 0, true],
   ["No hit", (row) => row.noHit],
-  ["Missed evidence", (row) => row.cause],
+  ["Missed evidence", (row) => row.hasMiss],
   ["Under a ceiling", (row) => row.capped],
   ["Unjudged", (row) => row.unjudged],
   ["Not scored", (row) => !row.counted],
@@ -93,10 +93,9 @@ class QueryTable {
     }
     this.fields.metric.value = lead;
     this.chips = FILTERS.filter(([, , forPairs]) => isPair || !forPairs).map(([name, test]) => {
-      const size = this.rows.filter(test).length;
-      const box = element("input", { type: "checkbox", name, disabled: size ? null : "" });
-      this.find(".chips").append(element("label", {}, box, name, " ", span("quiet", whole(size))));
-      return { box, test };
+      const [box, size] = [element("input", { type: "checkbox", name }), span("quiet")];
+      this.find(".chips").append(element("label", {}, box, name, " ", size));
+      return { box, size, test: (row) => test(row, this.metric) };
     });
   }
 
@@ -114,6 +113,7 @@ class QueryTable {
 
   filterBy({ cause = "", tag = '""', fell }) {
     this.fields.search.value = "";
+    this.fields.metric.value = this.data.lead;
     this.fields.cause.value = cause;
     this.fields.tag.value = JSON.parse(tag);
     for (const { box } of this.chips) box.checked = box.name === "Worse" && fell !== undefined;
@@ -133,7 +133,7 @@ class QueryTable {
   // Each has a name, a CSS class, the value to sort by, and the cell's content.
   columns() {
     const { metrics, lead, isPair } = this.data;
-    const metric = Number(this.fields.metric.value);
+    const { metric } = this;
     const score = (name, place, style) => {
       const isCapped = (row) => row.relevant > 0 && (row.ceilings[place] ?? 1) < 1;
       const hasCeilings = this.rows.some(isCapped); // Then all cells keep room for one, to stay in line.
@@ -159,20 +159,22 @@ class QueryTable {
   change(row, metric) {
     const change = changeOf(row, metric);
     const lost = row.lost && span("badge bad", "Lost");
-    if (!change) return [lost, span("quiet", change == null ? "–" : "0")];
-    const tone = !this.data.isQuality[metric] ? "" : change < 0 ? "bad" : "good";
+    const sign = row.moves[metric];
+    if (!sign) return [lost, span("quiet", change == null ? "–" : "0")];
+    const tone = !this.data.isQuality[metric] ? "" : sign < 0 ? "bad" : "good";
     const size = figure(Math.abs(change), Math.abs(change) < 0.005 ? 4 : 2);
-    return [lost, span(tone, change < 0 ? `▼ −${size}` : `▲ +${size}`)];
+    return [lost, span(tone, sign < 0 ? `▼ −${size}` : `▲ +${size}`)];
   }
 
   finding(row) {
-    if (row.cause) return this.describe(row.cause, row.foundAt, row.k);
-    return STATUSES[row.status] ?? (row.moved < 0 ? "A worse order, with no miss" : "");
+    if (!row.cause) return STATUSES[row.status] ?? (row.moves?.[this.data.lead] < 0 ? "Ranked lower, within k" : "");
+    const share = row.missed < row.requests ? `; ${whole(row.missed)} of ${whole(row.requests)} requests missed` : "";
+    return this.describe(row.cause, row.foundAt, row.k) + share;
   }
 
   describe(cause, rank, k) {
     if (rank && rank <= k) return `Found only in the deeper call, at rank ${whole(rank)}`;
-    return sentence(this.data.causes[cause]) + (rank ? `, at rank ${whole(rank)}` : "");
+    return sentence(this.data.causes[cause]) + (rank ? `, at rank\u00a0${whole(rank)}` : "");
   }
 
   opener(row) {
@@ -206,6 +208,12 @@ class QueryTable {
   }
 
   refresh() {
+    this.metric = Number(this.fields.metric.value);
+    for (const { box, size, test } of this.chips) {
+      const passing = this.rows.filter(test).length;
+      size.textContent = whole(passing);
+      box.disabled = !passing && !box.checked;
+    }
     this.layout = this.columns();
     this.matches = this.matching();
     if (this.sorting) {
@@ -270,7 +278,7 @@ class QueryTable {
         span("fact", span("quiet", key), " ", was != null && `${figure(was, 3)} → `, figure(now, 3), ceiling != null && ceiling < 1 && ` of ${figure(ceiling, 3)} possible`),
       );
     if (row.trace) {
-      const among = row.requests > 1 && `, ${row.counted ? "the worst" : "one"} of ${whole(row.requests)} requests`;
+      const among = row.requests > 1 && `, one of ${whole(row.requests)} requests`;
       facts.push(span("fact", span("quiet", "trace"), " ", span("id", row.trace), among));
     }
     const top = [element("p", { class: "facts" }, facts), row.error && element("p", { class: "bad" }, `Error: ${row.error}`)];
@@ -291,11 +299,12 @@ class QueryTable {
 
   results(title, items, others, ifAlone, status, size = 0) {
     const elsewhere = new Set(others?.map(([passage]) => this.data.ids[passage]));
-    const listed = items.map(([passage, number, grade]) => {
+    const listed = items.map(([passage, number, grade, isSibling]) => {
       const mark = this.data.marks[number];
       const [sign, words] = MARKS[mark];
       const badge = span(`badge ${mark}`, element("span", { "aria-hidden": true }, sign), " ", words);
-      return this.passage(passage, grade, badge, others && !elsewhere.has(this.data.ids[passage]) && span("tag", ifAlone));
+      const isAlone = others && !elsewhere.has(this.data.ids[passage]);
+      return this.passage(passage, grade, badge, isSibling && span("tag", "same document"), isAlone && span("tag", ifAlone));
     });
     const more = listed.length > 0 && size > listed.length && element("p", { class: "quiet" }, `And ${whole(size - listed.length)} more.`);
     const none = element("p", { class: "quiet" }, `${STATUSES[status] ?? STATUSES.empty}.`);
