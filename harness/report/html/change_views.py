@@ -43,7 +43,9 @@ def of_comparisons(comparisons: Sequence[Comparison]) -> View:
         ]
         for name, headline, each in zip(names, headlines, comparisons, strict=True)
     ]
-    overview = Grid([["candidate", "finding", *(each.metric for each in comparisons[0].changes)], *rows])
+    overview = Grid(
+        [["candidate", "finding", *(each.metric for each in comparisons[0].changes)], *rows], text_columns=2
+    )
     return View(
         subject, Headline(first.tone, first.label, title), [body[n] for n in order], notices, [overview]
     )
