@@ -1,13 +1,22 @@
-"""The same comparison done with ranx: python peer_compare.py RUN RUN QRELS METRIC..."""
+"""Two runs with pytrec_eval and SciPy's paired t test: peer_compare.py RUN RUN LABELS MEASURES
+
+Unlike the harness, it makes no permutation test. ranx does, and takes several times as long.
+"""
 
 import json
 import sys
+from pathlib import Path
 
-from ranx import Qrels, Run, compare
+import numpy as np
+from peer_score import evaluate, read
+from scipy.stats import ttest_rel
 
-first, second, qrels, *metrics = sys.argv[1:]
-runs = [Run.from_file(path, kind="trec", name=path) for path in (first, second)]
-report = compare(
-    Qrels.from_file(qrels, kind="trec"), runs, metrics, stat_test="fisher", n_permutations=10_000
-)
-print(json.dumps([report.results[second][metric] - report.results[first][metric] for metric in metrics]))
+first, second, labels = map(Path, sys.argv[1:4])
+measures = sys.argv[4].split(",")
+qrels, changes = read(labels, int), []
+before, after = (evaluate(read(path), qrels, measures) for path in (first, second))
+for measure in measures:
+    was, now = (np.array([side[query][measure] for query in qrels]) for side in (before, after))
+    ttest_rel(was, now)
+    changes.append(float((now - was).mean()))
+print(json.dumps(changes))

@@ -1,4 +1,4 @@
-"""What a replay costs beyond the retriever itself: uv run benchmarks/replay_speed.py"""
+"""Times `harness run`, less its start-up: replay_speed.py http|ids|objects QUERIES"""
 
 import asyncio
 import json
@@ -8,11 +8,10 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from statistics import median
 
-QUERIES, CONCURRENCY, DELAY, MANY = 2000, 32, 0.05, 100_000
+CONCURRENCY, DELAY = 32, 0.05
 HITS = [{"id": f"d{n}", "score": 1 - n / 10} for n in range(10)]
-INSTANT = {"ten ids": [each["id"] for each in HITS], "ten objects with a score": HITS}
+INSTANT = {"ids": [each["id"] for each in HITS], "objects": HITS}
 
 
 def serve(ports: multiprocessing.Queue) -> None:
@@ -34,34 +33,29 @@ def serve(ports: multiprocessing.Queue) -> None:
 
 
 def seconds(folder: Path, queries: int, retriever: str) -> float:
-    """The whole command, as the median of five."""
     (folder / "l.csv").write_text(
         "query,doc_id\n" + "".join(f"query {n},d{n % 20}\n" for n in range(queries))
     )
     (folder / "s.yaml").write_text(f"k: 10\nlabels: l.csv\nretriever: {retriever}\n")
-    times = []
-    for _ in range(5):
-        started = time.perf_counter()
-        subprocess.run(
-            [sys.executable, "-m", "harness", "run", "s.yaml"], cwd=folder, check=True, capture_output=True
-        )
-        times.append(time.perf_counter() - started)
-    return median(times)
+    started = time.perf_counter()
+    subprocess.run(
+        [sys.executable, "-m", "harness", "run", "s.yaml"], cwd=folder, check=True, capture_output=True
+    )
+    return time.perf_counter() - started
 
 
-def main(folder: Path) -> None:
-    ports = multiprocessing.Queue()
-    multiprocessing.Process(target=serve, args=[ports], daemon=True).start()
-    http = f"{{url: 'http://127.0.0.1:{ports.get()}/', concurrency: {CONCURRENCY}}}"
-    taken = seconds(folder, QUERIES, http) - (seconds(folder, 1, http) - DELAY)
-    ideal = QUERIES * DELAY / CONCURRENCY
-    print(f"{QUERIES:,} queries over HTTP: {taken:.2f} s, {taken / ideal:.2f}x the ideal {ideal:.2f} s")
-    for name, reply in INSTANT.items():
-        (folder / "app.py").write_text(f"REPLY = {reply}\ndef search(query, k): return REPLY\n")
-        taken = seconds(folder, MANY, "app:search") - seconds(folder, 1, "app:search")
-        print(f"A function that returns {name}: {taken / MANY * 1e6:.0f} microseconds a query")
+def main(folder: Path, kind: str, queries: int) -> None:
+    if kind == "http":
+        ports = multiprocessing.Queue()
+        multiprocessing.Process(target=serve, args=[ports], daemon=True).start()
+        retriever, wait = f"{{url: 'http://127.0.0.1:{ports.get()}/', concurrency: {CONCURRENCY}}}", DELAY
+    else:
+        (folder / "app.py").write_text(f"REPLY = {INSTANT[kind]}\ndef search(query, k): return REPLY\n")
+        retriever, wait = "app:search", 0
+    start_up = seconds(folder, 1, retriever) - wait
+    print(seconds(folder, queries, retriever) - start_up, [], sep="\n")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        main(Path(scratch), sys.argv[1], int(sys.argv[2]))
