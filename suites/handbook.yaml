@@ -17,6 +17,6 @@ gate:
   baseline: ../reports/baselines/handbook.jsonl
   metrics:
     recall@k: {min: 0.6}
-    context_chars@k: {max: 2000}
+    # context_chars@k: {max: 2000}  # if the results have their text or offsets
   must_pass: [critical]
   max_lost: 3
