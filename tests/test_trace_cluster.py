@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import polars as pl
 import pytest
 from conftest import ROOT
 from spans import batch, chain, export, flatten, reranker, retriever, rounded, span
@@ -115,6 +116,12 @@ def test_a_cluster_gives_the_local_answer(cluster, month, local, process, write,
     done = cluster.client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert len(done) == 2 and all(done.values())
     until(lambda: not any(cluster.client.has_what().values()))
+
+    suite = write("s.yaml", f"k: 3\nlabels: {month / 'labels.csv'}\n")
+    assert cli("freeze", suite).code == 0
+    harness.accept(suite, results=month / "traces", reason="Scanned here")
+    gated = process("gate", suite, "--results", month / "traces", *on_cluster).report
+    assert (gated["verdict"], {each["change"] for each in rounded(gated["comparisons"])}) == ("pass", {0})
 
     cli("traces", write("bad.jsonl", [*SMALL, {"resourceSpans": 1}]), *on_cluster).refused("bad.jsonl:2")
     if sys.platform == "linux":  # There, this path leads each process to its own folder.
@@ -242,12 +249,13 @@ def test_an_object_store(store, cluster, local, process):
 
 @pytest.mark.heavy
 def test_every_layout_and_plain_results_in_an_object_store(store, process):
-    samples = [each for each in (ROOT / "tests/exports").iterdir() if each.suffix != ".md"]
-    for file in samples:
+    shutil.copytree(ROOT / "tests/exports", "samples")
+    pl.read_csv("samples/phoenix-haystack-dataframe.csv").write_parquet("samples/phoenix.parquet")
+    Path("samples/phoenix-haystack-dataframe.csv").unlink()
+    for file in Path("samples").iterdir():
         store[0].put_object(Bucket="logs", Key=f"samples/{file.name}", Body=file.read_bytes())
     there, here = (
-        process("traces", each, "--format", "json").report
-        for each in ("s3://logs/samples", samples[0].parent)
+        process("traces", each, "--format", "json").report for each in ("s3://logs/samples", "samples")
     )
     assert (there["requests"], there["containers"]) == (here["requests"], here["containers"])
     store[0].put_object(Bucket="logs", Key="run", Body=b"q Q0 a 1 2 r\nq Q0 b 2 1 r\n")
@@ -270,6 +278,10 @@ def test_credentials_in_a_url_are_refused_and_not_shown(write, cli, monkeypatch,
         outcome = cli(*command)
         outcome.refused("***", "AWS_PROFILE")
         assert "hunter2" not in outcome.err
+    suite = write("s.yaml", "k: 1\nlabels: l.csv\n")
+    cli("freeze", suite), harness.accept(suite, results="e.jsonl", reason="First")
+    verdict = harness.gate(suite, results=url).to_dict()
+    assert verdict["verdict"] == "invalid" and "***" in str(verdict) and "hunter2" not in str(verdict)
 
 
 def test_a_missing_extra_is_named(write, cli, monkeypatch):

@@ -86,7 +86,7 @@ def test_any_cuts_and_repeats_give_the_answer_of_one_file(write, monkeypatch, sh
 
 @pytest.mark.parametrize("layout", LAYOUTS[:5])
 def test_two_ranges_that_meet_at_any_byte_have_each_record_once(write, monkeypatch, layout):
-    monkeypatch.setattr("harness.traces.layouts._STEP", 61)
+    monkeypatch.setattr("harness.traces.pieces._STEP", 61)
     records = [json.dumps(batch(flatten(retriever("q", "a")))).encode() for _ in range(2)]
     (file,) = sort_inputs([write("e", layout(records))]).exports
     for border in range(1, file.weight):

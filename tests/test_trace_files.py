@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import random
 import sys
 from pathlib import Path
 
@@ -105,6 +106,7 @@ DAMAGED = {
     "another record": (LINES[0] + b'{"secret": 1}\n' + LINES[1], "e:2"),
     "a wrong type": (LINES[0] + b'{"resourceSpans": "secret"}\n', "e:2"),
     "no span id": (LINES[0] + LINES[1].replace(b'"spanId"', b'"other"'), "e:2"),
+    "a time": (LINES[0] + LINES[1].replace(b'UnixNano": "', b'UnixNano": "999'), "e:2"),
     "not UTF-8": (LINES[0] + LINES[1].replace("ö".encode(), b"\xf6"), "e:2"),
     "one document, cut": (json.dumps(RECORDS)[:-50].encode(), "e:1"),
     "a frame": (framed([LINES[0], b"\n\xffsecret", LINES[1]]), "e, message 2"),
@@ -297,3 +299,36 @@ def test_a_large_json_document_is_read_record_by_record(write, traces, wrap):
     runs = [SERVERS["LangSmith"] | {"trace_id": f"t{n}", "tags": ["x" * 40_000]} for n in range(40)]
     assert ids(traces(write("e.json", json.dumps(wrap(runs))))) == [["a", "b"]] * 40
     traces(write("e.json", json.dumps(wrap([*runs, {"secret": 1}])))).refused("e.json:1", "no span")
+
+
+ENDLESS = {
+    "JSON": gzip.compress(WHOLE + b" " * 3_000_000),
+    "CSV": gzip.compress(b"context.span_id,context.trace_id\n01,0a\n02," + b"0" * 3_000_000),
+    "framed": framed([gzip.compress(LINES[0] + b" " * 3_000_000)]),
+    "protobuf": gzip.compress(b"\n\x02\n\0" * 1_000_000),
+}
+
+
+@pytest.mark.parametrize("content", ENDLESS.values(), ids=ENDLESS)
+def test_a_record_that_unzips_beyond_the_limit(write, traces, monkeypatch, content):
+    monkeypatch.setattr("harness.formats.source.LARGEST_RECORD", 2 << 20)
+    traces(write("e", content)).refused("larger than 2 MB")
+
+
+@pytest.mark.parametrize("start", [b'{"resourceSpans": [{"x": ', b'{"runs": '])
+def test_endless_nesting(write, traces, start):
+    traces(write("e", LINES[0] + start + b"[" * 100_000 + b"\n" + LINES[1])).refused("e:2")
+
+
+SAMPLES = sorted(each for each in (ROOT / "tests/exports").iterdir() if "-" in each.name)
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda each: each.name)
+def test_a_mangled_export_is_read_or_refused(write, cli, sample):
+    rng, whole = random.Random(0), sample.read_bytes()
+    for _ in range(8):
+        start = rng.randrange(len(whole))
+        patch = rng.choice([b"", b"null", b"[]", b"{}", b'"', b"\n", b"-1e999", rng.randbytes(3), whole[:40]])
+        outcome = cli("traces", write("e", whole[:start] + patch + whole[start + rng.randrange(30) :]))
+        if outcome.code:
+            outcome.refused()

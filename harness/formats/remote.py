@@ -35,22 +35,30 @@ class RemoteFile:
 
     def open(self) -> BufferedReader:
         with _connected(self.url) as (store, path):
-            return BufferedReader(_Ranges(self, store.open(path, "rb", cache_type="none")))
+            opened = store.open(path, "rb", cache_type="none")
+            if opened.size != self.size:
+                opened.close()
+                raise OSError("it has changed since it was listed")
+            return BufferedReader(_Ranges(self, opened))
+
+    @classmethod
+    def of(cls, url: str, about: dict[str, Any]) -> "RemoteFile":
+        if about["size"] is None:
+            raise OSError("the server does not tell its size")
+        return cls(url, about["size"])
 
 
 def find_file(url: str) -> RemoteFile:
     with _connected(_without_credentials(url)) as (store, path):
-        found = store.info(path)
-    if found["type"] == "directory":
-        raise InputError("this is a folder", place=url, hint="Name a file in it.")
-    return RemoteFile(url, found["size"])
+        if (found := store.info(path))["type"] != "directory":
+            return RemoteFile.of(url, found)
+    raise InputError("this is a folder", place=url, hint="Name a file in it.")
 
 
 def list_remote(url: str) -> list[RemoteFile]:
     """The file, those under a prefix, or those that match a pattern; as on a disk, none that are hidden."""
     files: dict[str, RemoteFile] = {}
     with _connected(_without_credentials(url)) as (store, path):
-        store.invalidate_cache()  # A notebook may have listed it an hour ago.
         if not re.search(r"[*?\[]", path) or store.exists(path):
             tops = {path.rstrip("/"): store.info(path)}
         else:
@@ -63,7 +71,7 @@ def list_remote(url: str) -> list[RemoteFile]:
             for name, each in (store.find(top, detail=True) if above else {top: about}).items():
                 is_hidden = "/." in name.removeprefix(top) or _is_hidden_match(top, path)
                 if each["type"] == "file" and not name.endswith("/") and not is_hidden:
-                    files[name] = RemoteFile(store.unstrip_protocol(name), each["size"])
+                    files[name] = RemoteFile.of(store.unstrip_protocol(name), each)
         if not files:
             raise FileNotFoundError
     return [files[name] for name in sorted(files)]
@@ -90,7 +98,8 @@ def _connected(url: str) -> Iterator[tuple[Any, str]]:
     with _explaining_failures(url):
         from fsspec import url_to_fs
 
-        yield url_to_fs(url)
+        # A notebook may have listed the same prefix an hour ago.
+        yield url_to_fs(url, use_listings_cache=False)
 
 
 @contextmanager

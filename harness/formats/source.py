@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 STDIN = "-"
 BLOCK_BYTES = 8 << 20
 HEAD_BYTES = 1 << 16
+# One line, or one record of traces, once it is unzipped.
+LARGEST_RECORD = 1 << 30
 _USUAL_COMPRESSION = 5
 GZIP, ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 
@@ -125,13 +127,33 @@ class Source:
         with self.open() as stream:
             while stream.peek(1):
                 if not isinstance(stream, BufferedReader):
-                    yield stream.read(BLOCK_BYTES) + stream.readline()
+                    yield stream.read(BLOCK_BYTES) + self._rest_of_line(stream)
                 else:  # Finding the end first saves copying the block.
                     start = stream.tell()
                     stream.seek(start + BLOCK_BYTES)
-                    size = BLOCK_BYTES + len(stream.readline())
+                    size = BLOCK_BYTES + len(self._rest_of_line(stream))
                     stream.seek(start)
                     yield stream.read(size)
+
+    def _rest_of_line(self, stream: Stream) -> bytes:
+        line = stream.readline(LARGEST_RECORD + 1)
+        self.check_record(len(line))
+        return line
+
+    def check_record(self, size: int) -> None:
+        if size > LARGEST_RECORD:
+            raise self.origin.error(
+                f"one line or record in it is larger than {LARGEST_RECORD >> 20:,} MB",
+                hint="Write it as JSON Lines with a record on each line, or as several files.",
+            )
+
+    def read_record(self, stream: Stream) -> bytes:
+        """The rest of a stream that is all one record."""
+        data = bytearray()
+        while more := stream.read(BLOCK_BYTES):
+            data += more
+            self.check_record(len(data))
+        return bytes(data)
 
     @cached_property
     def head(self) -> bytes:

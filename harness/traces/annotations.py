@@ -72,7 +72,7 @@ class Annotations:
                 hint="Label documents relevant or unrelated, or give each a score.",
             )
         if grade is not None:
-            name = annotation.get("name") or annotation.get("annotation_name") or ""
+            name = str(annotation.get("name") or annotation.get("annotation_name") or "")
             position = int(float(annotation[_POSITIONS[_POSITIONS[1] in annotation]]))
             kind = str(annotation.get("annotator_kind") or annotation.get("annotatorKind"))
             self._given[name, span_id, position].add((kind, grade))

@@ -19,8 +19,8 @@ from uuid import uuid4
 from harness.errors import InputError
 from harness.formats.remote import shown
 from harness.formats.source import Source
-from harness.traces.layouts import Piece
 from harness.traces.merge import count_buckets, rejoin
+from harness.traces.pieces import Piece
 from harness.traces.reading import Reading
 from harness.traces.scan import Part, scan
 from harness.traces.shares import Share, divide

@@ -14,7 +14,7 @@ from harness.traces.reading import Reading
 from harness.traces.spans import Span
 from harness.traces.steps import Node, Step, Trace, add_node, role_by_name
 from harness.traces.tags import TagFinder, Tags
-from harness.traces.values import as_text, unpacked
+from harness.traces.values import Unreadable, as_text, unpacked
 
 _SIGNS_OF_FAILURE = {"error.type", "langfuse.observation.level"}
 _MOST_NAMES = 500
@@ -55,6 +55,8 @@ class Collector:
             if span.resource is not resource and span.resource != resource:
                 resource = span.resource
                 service, tags = as_text(resource.get("service.name")), self._tags.of_resource(resource)
+            if (span.start | span.end) >> 63:
+                raise Unreadable("a time is out of range")
             outline = span.outline or (span.name, *span.attributes)
             plan = plans.get(outline) or self._plan(span, outline)
             node = (plan.shortcut and plan.shortcut(span)) or self._interpret(span, plan)

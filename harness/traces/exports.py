@@ -16,7 +16,8 @@ from harness.formats.remote import is_url, list_remote
 from harness.formats.source import HEAD_BYTES, Source
 from harness.traces.annotations import is_annotations
 from harness.traces.containers import UnknownRecord, find_records, list_records, phoenix, sdk
-from harness.traces.layouts import LARGE_BLOCK, LARGEST_MESSAGE, MESSAGE_STARTS, Piece, blocks, csv_header
+from harness.traces.layouts import LARGE_BLOCK, LARGEST_MESSAGE, MESSAGE_STARTS, csv_header
+from harness.traces.pieces import Piece, blocks
 
 _OTLP = re.compile(rb'\s*\{\s*"resource(Spans|Logs|Metrics)"\s*:\s*\[')
 # Only what mentions one of these is worth parsing to find out.

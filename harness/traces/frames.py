@@ -33,10 +33,12 @@ def parquet_rows(source: Source, start: float, end: float) -> Iterator[tuple[int
     """The rows between two shares of a file, in batches: how many come before, the rows, and their size."""
     with scan_parquet(source) as rows:
         height = rows.select(pl.len()).collect().item()
-        before = int(start * height)
-        for batch in rows[before : int(end * height)].collect_batches(chunk_size=_ROWS_AT_ONCE):
+        before, last = int(start * height), int(end * height)
+        for batch in rows[before:last].collect_batches(chunk_size=_ROWS_AT_ONCE):
             yield before, frame_rows(batch), int(batch.estimated_size())
             before += batch.height
+        if before < last:
+            raise pl.exceptions.ComputeError("rows are missing")
 
 
 def frame_rows(frame: Any) -> Iterator[Record]:

@@ -10,61 +10,24 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from harness.errors import InputError, Origin
-from harness.formats.source import BLOCK_BYTES, HEAD_BYTES, Source
-from harness.traces.containers import UnknownRecord, list_records, otlp
+from harness.formats.source import BLOCK_BYTES, HEAD_BYTES, LARGEST_RECORD, Source
+from harness.traces.containers import UnknownRecord, list_records, otlp, protobuf
 from harness.traces.containers.registry import CONTAINERS
+from harness.traces.pieces import Piece, blocks
 from harness.traces.spans import Span
 from harness.traces.values import Unreadable, mended
 
-Layout = Literal["json", "framed", "protobuf", "csv", "parquet"]
 # What a record raises if it is not shaped as its container should be.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 EXPORT_AGAIN = "Remove the damaged part, or export the file again."
-_STEP = 1 << 18
 LARGE_BLOCK = 1 << 20
-_PARQUET_COMPRESSION = 5
-_LONGEST_CELL = 2**31 - 1
 _SPACE = re.compile(r"[\s\ufeff]*")
 _decode_all = msgspec.json.Decoder().decode_lines
-
-
-@dataclass(frozen=True)
-class Piece:
-    """A file, or the records in a range of it. Ranges that meet, wherever that is, have each record once."""
-
-    source: Source
-    layout: Layout
-    # What ends a JSON record; nothing if the file has to be read whole.
-    delimiter: bytes = b""
-    is_otlp: bool = False
-    # True where one span is spread over several records.
-    stays_whole: bool = False
-    # From 0 to `weight`.
-    start: int = 0
-    end: int | None = None
-
-    @property
-    def weight(self) -> int:
-        """About how many bytes the whole file holds."""
-        return self.source.unzipped_size * (_PARQUET_COMPRESSION if self.layout == "parquet" else 1)
-
-    @property
-    def can_skip(self) -> bool:
-        """Whether a range can be read without unzipping or fetching much of what comes before it."""
-        return not self.source.is_compressed and (self.layout == "json" or not self.source.remote)
-
-    @property
-    def has_ranges(self) -> bool:
-        return bool(self.delimiter or self.layout in {"framed", "parquet"}) and not self.stays_whole
-
-    @property
-    def name(self) -> str:
-        return self.source.origin.name
 
 
 @dataclass(frozen=True)
@@ -128,48 +91,6 @@ def _json(piece: Piece, sink: Sink) -> Iterator[int]:
         yield size
 
 
-def blocks(piece: Piece) -> Iterator[tuple[int, memoryview]]:
-    """A few whole records at a time, with their offset. Each block is overwritten by the next.
-
-    Small blocks are much the fastest, as all that is made of one stays in the processor's cache.
-    """
-    with piece.source.open() as stream:
-        if piece.start:
-            stream.seek(piece.start)
-        offset, buffer, held = stream.tell(), bytearray(_STEP), 0
-        # A record belongs to the range in which the delimiter before it starts.
-        delimiter, has_begun = piece.delimiter, not piece.start
-        while True:
-            if held + _STEP > len(buffer):
-                try:
-                    buffer += bytes(_STEP)
-                except BufferError:  # Something still looks into the last block.
-                    buffer = buffer + bytes(_STEP)
-            if not (read := stream.readinto(memoryview(buffer)[held : held + _STEP])):
-                break
-            fresh, held = max(0, held - 1), held + read
-            found = buffer.rfind(delimiter, fresh, held) if delimiter else -1
-            if is_last := piece.end is not None and found >= 0 and offset + found >= piece.end:
-                found = buffer.find(delimiter, max(fresh, (piece.end or 0) - offset), held)
-            if found >= 0:
-                start = 0 if has_begun else buffer.find(delimiter, fresh, held) + len(delimiter)
-                end, has_begun = found + len(delimiter), True
-                if start < end:
-                    yield offset + start, memoryview(buffer)[start:end]
-                if is_last:
-                    return
-            elif has_begun:
-                continue
-            elif piece.end is not None and offset + held > piece.end:
-                return
-            else:
-                end = held - 1
-            buffer[: held - end] = buffer[end:held]
-            offset, held = offset + end, held - end
-        if held and has_begun:
-            yield offset, memoryview(buffer)[:held]
-
-
 def _json_carefully(piece: Piece, offset: int, block: bytes, sink: Sink) -> None:
     """`json` is slower, but it reads NaN and half an emoji, and says where each record is."""
     origin = piece.source.origin
@@ -220,9 +141,10 @@ def _is_unfinished(piece: Piece, end: int, rest: str) -> bool:
 
 
 def _protobuf(piece: Piece, sink: Sink) -> Iterator[int]:
-    data = piece.source.read()
+    with piece.source.open() as stream:
+        data = piece.source.read_record(stream)
     try:
-        sink.take_spans(otlp.read_protobuf(data))
+        sink.take_spans(protobuf.read_message(data))
     except MALFORMED:
         raise piece.source.origin.error(
             "the protobuf data is damaged or cut off", hint=EXPORT_AGAIN
@@ -248,12 +170,12 @@ def _framed(piece: Piece, sink: Sink) -> Iterator[int]:
                 sink.cut_off(origin.place(number))
                 return
             with piece.source.unzipped(io.BufferedReader(io.BytesIO(data))) as message:
-                data = message.read()
+                data = piece.source.read_record(message)
             try:
                 if data.startswith(b"{"):
                     sink.take(_decode_all(data))
                 else:
-                    sink.take_spans(otlp.read_protobuf(data))
+                    sink.take_spans(protobuf.read_message(data))
             except MALFORMED as fault:
                 raise malformed(fault, origin, number) from None
             yield len(data)
@@ -271,12 +193,23 @@ def csv_header(source: Source) -> tuple[list[str], str]:
     return [name.strip('" ') for name in first.split(separator)], separator
 
 
+def _lines_of(source: Source, text: io.TextIOBase) -> Iterator[str]:
+    while line := text.readline(LARGEST_RECORD + 1):
+        source.check_record(len(line))
+        yield line
+
+
 def _csv(piece: Piece, sink: Sink) -> Iterator[int]:
-    csv.field_size_limit(_LONGEST_CELL)
+    csv.field_size_limit(LARGEST_RECORD)
     origin, (names, separator) = piece.source.origin, csv_header(piece.source)
     with piece.source.open() as stream:
         lines = io.TextIOWrapper(stream, "utf-8", newline="")
-        reader, number = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True), 1
+        reader, number = (
+            csv.reader(
+                _lines_of(piece.source, lines), delimiter=separator, strict=True, skipinitialspace=True
+            ),
+            1,
+        )
         has_rows = False
         try:
             for cells in reader:
@@ -285,13 +218,15 @@ def _csv(piece: Piece, sink: Sink) -> Iterator[int]:
                     has_rows = True
                     yield sum(map(len, cells))
                 number = reader.line_num + 1
+        except InputError:
+            raise
         except UnicodeDecodeError:
             raise origin.error("this is not UTF-8 text", hint="Save the file as CSV UTF-8.") from None
         except (csv.Error, *MALFORMED) as fault:
             is_short = (
                 "end of data" in str(fault) if isinstance(fault, csv.Error) else len(cells) < len(names)
             )
-            if not (is_short and has_rows and not lines.read(_STEP).strip()):
+            if not (is_short and has_rows and not lines.read(BLOCK_BYTES).strip()):
                 raise malformed(fault, origin, number) from None
             sink.cut_off(origin.place(number))
         finally:

@@ -12,7 +12,8 @@ from harness.traces.collector import Collector
 from harness.traces.columns import Column, as_columns
 from harness.traces.containers import find_records, phoenix, sdk
 from harness.traces.exports import Export, is_frame
-from harness.traces.layouts import Piece, Sink, read_piece, take_each
+from harness.traces.layouts import Sink, read_piece, take_each
+from harness.traces.pieces import Piece
 from harness.traces.reading import Reading
 from harness.traces.requests import Request, find_requests
 from harness.traces.spans import Span

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from harness.traces.layouts import Piece
+from harness.traces.pieces import Piece
 
 Share = list[Piece]
 

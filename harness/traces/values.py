@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from json.encoder import encode_basestring
+from threading import Lock
 from typing import Any
 from warnings import catch_warnings
 
@@ -19,6 +20,8 @@ class Unreadable(ValueError):
 
 
 _decode = msgspec.json.Decoder().decode
+# A cluster's worker may have threads, which share the warning filters.
+_WARNINGS_LOCK = Lock()
 _STARTS_AS_PYTHON = re.compile(r"[\[{]+'")
 _STRING = re.compile(r"""('[^'\\]*+(?:\\.[^'\\]*+)*+'|"[^"\\]*+(?:\\.[^"\\]*+)*+")""")
 _UNKNOWN_ESCAPE = re.compile(r"""\\[^'"nrtxuU]""")
@@ -43,6 +46,7 @@ def parse(text: str) -> Any:
         return mended(json.loads(text))
     with (
         suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError),
+        _WARNINGS_LOCK,
         catch_warnings(action="error"),
     ):
         # NumPy prints an array of dicts with no commas.

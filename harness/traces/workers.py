@@ -24,8 +24,8 @@ from typing import IO, NoReturn
 
 from harness.errors import InputError
 from harness.traces.exports import Export
-from harness.traces.layouts import Piece
 from harness.traces.merge import count_buckets, merged
+from harness.traces.pieces import Piece
 from harness.traces.reading import Reading
 from harness.traces.scan import Part, scan
 from harness.traces.shares import divide

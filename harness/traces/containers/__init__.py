@@ -31,8 +31,8 @@ def _container_of(keys: tuple[str, ...]) -> Container | None:
 def list_records(text: bytes | memoryview) -> list[Raw] | None:
     """The records of a JSON list or page, still encoded. None if the text is anything else."""
     with suppress(ValueError, RecursionError):
-        found = json.decode(text, type=list[Raw] | dict[str, Raw])
-        if type(found) is list:
+        found: list[Raw] | dict[str, Raw] = json.decode(text, type=list[Raw] | dict[str, Raw])
+        if isinstance(found, list):
             return found
         if not _container_of(tuple(found)) and (name := next(filter(found.__contains__, _LISTS), None)):
             return json.decode(found[name], type=list[Raw])

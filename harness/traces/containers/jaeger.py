@@ -18,7 +18,7 @@ def read_trace(record: Record) -> Iterator[Span]:
         for name, process in (record.get("processes") or {}).items()
     }
     for span in record["spans"]:
-        tags, start = _tags(span.get("tags")), span["startTime"] * 1000
+        tags, start = _tags(span.get("tags")), int(span["startTime"]) * 1000
         parents = [each["spanID"] for each in span.get("references") or () if each["refType"] == "CHILD_OF"]
         failed = tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR"
         logs = [_tags(log["fields"]) for log in span.get("logs") or ()]
@@ -28,7 +28,7 @@ def read_trace(record: Record) -> Iterator[Span]:
             as_hex(parents[0].zfill(16)) if parents else "",
             span["operationName"],
             start,
-            start + span["duration"] * 1000,
+            start + int(span["duration"]) * 1000,
             tags,
             tags.get("otel.status_description", "") if failed else None,
             resources.get(span.get("processID"), {}),

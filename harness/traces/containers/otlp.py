@@ -1,4 +1,4 @@
-"""OTLP, as JSON and as protobuf. Most of an export is text that no score needs, so values stay encoded."""
+"""OTLP as JSON. Most of an export is text that no score needs, so values stay encoded."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,7 +12,7 @@ from msgspec import Raw, Struct
 from harness.traces.containers.registry import Record, container
 from harness.traces.spans import Attributes, Event, Span, as_hex
 
-_FAILED = {2, "2", "STATUS_CODE_ERROR"}
+FAILED = {2, "2", "STATUS_CODE_ERROR"}
 
 
 class _Json(Struct, gc=False, rename="camel"):
@@ -148,19 +148,19 @@ def _resource(encoded: bytes) -> Attributes:
 
 
 @dataclass(eq=False, slots=True)
-class _Outline:
+class Outline:
     keys: list[str]
     places: dict[str, int]
 
 
 @lru_cache(maxsize=4096)
-def _outline(name: str, keys: tuple[str, ...]) -> _Outline:
-    return _Outline(list(keys), {key: place for place, key in enumerate(keys)})
+def outline_of(name: str, keys: tuple[str, ...]) -> Outline:
+    return Outline(list(keys), {key: place for place, key in enumerate(keys)})
 
 
 def read_json(data: bytes | memoryview) -> Iterator[Span]:
     """Any number of batches. Raises a ValueError on anything but regular OTLP."""
-    latest: dict[str, _Outline] = {}  # Comparing keys with those of the last namesake beats hashing them.
+    latest: dict[str, Outline] = {}  # Comparing keys with those of the last namesake beats hashing them.
     for batch in _batches(data):
         for origin in batch.resource_spans:
             resource = _resource(bytes(origin.resource))
@@ -171,10 +171,10 @@ def read_json(data: bytes | memoryview) -> Iterator[Span]:
                     span = group.spans.pop()  # So it is freed while it is still in the cache.
                     keys, outline = [pair.key for pair in span.pairs], latest.get(span.name)
                     if outline is None or outline.keys != keys:
-                        outline = latest[span.name] = _outline(span.name, tuple(keys))
+                        outline = latest[span.name] = outline_of(span.name, tuple(keys))
                     span.outline, span.attributes = outline, outline.places
                     span.resource, span.scope = resource, scope
-                    if span.status and span.status.code in _FAILED:
+                    if span.status and span.status.code in FAILED:
                         span.error = span.status.message
                     if len(span.trace_id) != 32 or span.trace_id.lower() != span.trace_id:
                         span.trace_id, span.span_id = as_hex(span.trace_id), as_hex(span.span_id)
@@ -204,59 +204,3 @@ def _regular(value: Any) -> Any:
 def _camel(key: str) -> str:
     camel = re.sub("_(.)", lambda match: match[1].upper(), key)
     return camel.replace("instrumentationLibrary", "scope")  # its name before OTLP 0.15
-
-
-def _from_message(value: Any) -> Any:
-    if text := value.string_value:
-        return text
-    kind = value.WhichOneof("value")
-    if kind == "array_value":
-        return list(map(_from_message, value.array_value.values))
-    if kind == "kvlist_value":
-        return _from_messages(value.kvlist_value.values)
-    return getattr(value, kind) if kind and kind != "bytes_value" else None
-
-
-def _from_messages(pairs: Any) -> Attributes:
-    return {pair.key: _from_message(pair.value) for pair in pairs}
-
-
-class _ProtobufSpan(Span):
-    def get(self, key: str) -> Any:
-        return _from_message(self.attributes[key].value) if key in self.attributes else None
-
-    def get_all(self, keys: Iterable[str]) -> list[Any]:
-        return list(map(self.get, keys))
-
-    def list_events(self) -> list[Event]:
-        return [(event.name, _from_messages(event.attributes)) for event in self.events]
-
-
-def read_protobuf(data: bytes) -> Iterator[Span]:
-    """An export request, or several back to back."""
-    from google.protobuf.message import DecodeError
-    from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
-
-    try:
-        message = TracesData.FromString(data)
-    except DecodeError:
-        raise ValueError("not OTLP protobuf") from None
-    for origin in message.resource_spans:
-        resource = _from_messages(origin.resource.attributes)
-        for group in origin.scope_spans:
-            for span in group.spans:
-                yield _ProtobufSpan(
-                    span.trace_id.hex(),
-                    span.span_id.hex(),
-                    as_hex(span.parent_span_id.hex()),
-                    span.name,
-                    span.start_time_unix_nano,
-                    span.end_time_unix_nano,
-                    {pair.key: pair for pair in span.attributes[:]},
-                    span.status.message if span.status.code in _FAILED else None,
-                    resource,
-                    group.scope.name,
-                    span.dropped_attributes_count,
-                    span.events,
-                    span.dropped_events_count,
-                )

@@ -29,7 +29,9 @@ def may_hold_documents(output: Any) -> bool:
     """It is asked of most spans, so it parses nothing."""
     if type(output) is str:
         return output.startswith(("[", "{")) and bool(_LIKE_DOCUMENTS.search(output))
-    return type(output) in (list, dict)
+    if type(output) is dict:
+        return any(type(each) in (list, dict) or str(each).startswith(("[", "{")) for each in output.values())
+    return type(output) is list
 
 
 def taken_and_given(taken: Any, given: Any) -> tuple[list[Document] | None, list[list[Document]]]:
