@@ -21,6 +21,11 @@ def label_name(label: Mapping[str, Any], most: int | None = None) -> str:
     return " ".join(filter(None, parts))
 
 
+def marked(rows: pl.Series, size: int) -> pl.Series:
+    """For each number below `size`, whether `rows` has it. Far cheaper than a hash table."""
+    return pl.zeros(size, pl.UInt8, eager=True).scatter(rows.drop_nulls(), 1) > 0
+
+
 class IdIndex:
     """Finds ids in a list of distinct ids.
 
@@ -105,6 +110,13 @@ class Labels:
     @cached_property
     def queries_with_quotes(self) -> pl.Series:
         return pl.int_range(self.queries.height, eager=True).is_in(list(self.quotes))
+
+    def named(self, rows: pl.DataFrame, most: int) -> pl.DataFrame:
+        """Some of `rows`, with each one's `label_name` for its `doc_id`."""
+        if not self.has_quotes:
+            return rows
+        names = [label_name(row, most) for row in rows.iter_rows(named=True)]
+        return rows.with_columns(doc_id=pl.Series(names, dtype=pl.String))
 
     @cached_property
     def documents(self) -> frozenset[str]:

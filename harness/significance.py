@@ -7,7 +7,6 @@ from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtr
 
 from harness.stats import TOLERANCE
 
@@ -19,6 +18,8 @@ PERMUTATIONS = 10_000
 # With this many changed queries or fewer, every pattern of signs is tried.
 EXACT_UP_TO = 20
 SEED = 0
+# From this many changes of one size on, it is quicker to draw how many of them are rises.
+_MANY_ALIKE = 256
 # Row n has the signs that the bits of byte n stand for.
 _SIGNS = 1.0 - 2.0 * np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
 
@@ -31,6 +32,8 @@ def paired_t(differences: Values) -> float | None:
     deviation = differences.std(ddof=1) if size > 1 else 0.0
     if deviation < TOLERANCE:
         return None
+    from scipy.special import stdtr  # Slow to import.
+
     return float(2 * stdtr(size - 1, -abs(differences.mean()) / deviation * sqrt(size)))
 
 
@@ -50,9 +53,14 @@ def sign_flip(differences: Values) -> tuple[float, float]:
 def _random_sums(changed: Values) -> Values:
     """One random byte picks the signs of eight queries, whose 256 possible sums are worked out once."""
     random, sums = np.random.default_rng(SEED), np.zeros(PERMUTATIONS)
-    for eight in np.pad(changed, (0, -len(changed) % 8)).reshape(-1, 8):
+    sizes, size_of, counts = np.unique(np.abs(changed), return_inverse=True, return_counts=True)
+    is_common = counts >= _MANY_ALIKE
+    for size, count in zip(sizes[is_common], counts[is_common], strict=True):
+        sums += size * (2 * random.binomial(count, 0.5, PERMUTATIONS) - count)
+    rare = changed[~is_common[size_of]]
+    for eight in np.pad(rare, (0, -len(rare) % 8)).reshape(-1, 8):
         picks = random.bit_generator.random_raw(PERMUTATIONS // 8).view(np.uint8)
-        sums += (_SIGNS * eight).sum(axis=1).take(picks)
+        sums += (_SIGNS @ eight).take(picks)
     return sums
 
 

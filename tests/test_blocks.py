@@ -10,6 +10,7 @@ import pytest
 
 import harness
 from harness.formats import answers, frames, source
+from harness.scoring import credit, slots
 
 LABELS = {"q1": ["b"], "q2": ["c"], "q3": ["a"]}
 ROWS = [("q1", "a", 3), ("q1", "b", 2), ("q2", "a", 3), ("q2", "b", 2), ("q2", "c", 1), ("q3", "a", 1)]
@@ -119,3 +120,37 @@ def test_what_is_no_id_is_refused_after_text_too(odd):
 def test_what_is_no_score_is_refused_after_a_float_too(odd):
     with pytest.raises(harness.InputError, match="not a number"):
         harness.evaluate({"q1": {"a": 1.0, "b": odd}}, LABELS, metrics="mrr")
+
+
+def test_queries_that_are_credited_in_parts_get_the_same_report(monkeypatch):
+    results = {
+        "q1": {"a": 2.0, "b": 1.0, "x": 1.0},
+        "stray": ["a"],
+        "q2": ["x", "x", "c"],
+        "q3": ["x", "y", "z", "a"],
+    }
+    labels = {"q0": ["a"], "q1": {"b": 2, "a": 1}, "none": {"a": 0}, "q2": ["c", "d"], "q3": ["a"]}
+
+    def report():
+        metrics = "precision@k,ndcg@k,map,capped_precision@k,repeats@k,judged@k"
+        return harness.evaluate(results, labels, k=2, metrics=metrics).to_dict(per_query=True)
+
+    whole = report()
+    monkeypatch.setattr(credit, "PART_QUERIES", 2)
+    monkeypatch.setattr(slots, "HELD_BYTES", 0)
+    in_parts = report()
+    assert in_parts["per_query"] == whole["per_query"]
+    assert in_parts["warnings"] == whole["warnings"]
+    assert [row["got"] for row in in_parts["worst"]] == [row["got"] for row in whole["worst"]]
+    assert [row["cause"] for row in whole["per_query"]][3:5] == ["repeats", "just_below_k"]
+    assert in_parts["metrics"]["precision@2"]["tie_range"] == pytest.approx([1 / 8, 2 / 8])
+
+
+@pytest.mark.parametrize(("k", "change"), [(2, "+0.6667"), (25, "+0.9615")])
+def test_unjudged_results_are_supposed_relevant_as_deep_as_the_cutoff(k, change):
+    """Each query gains k labels beside its one, and the candidate finds those k."""
+    queries = [f"q{n}" for n in range(5)]
+    old, new = (dict.fromkeys(queries, ids) for ids in (["b"] * 30, ["b", *(f"x{n}" for n in range(30))]))
+    labels = {query: {"a": 1, "b": 0} for query in queries}
+    report = harness.compare([old, new], labels, k=k + 1, metrics="recall@k").to_dict()
+    assert any(f"it would be {change}" in each["message"] for each in report["warnings"])

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import harness
 from harness.formats import result_tables, source
+from harness.scoring import credit, slots
 from harness.scoring.measures import parse_measures
 from harness.scoring.metrics import METRICS
 
@@ -52,6 +53,8 @@ def test_agrees_with_pytrec_eval(tmp_path, monkeypatch, run, qrels, level, form,
         random.shuffle(rows)
     # Tiny blocks put every kind of boundary inside these small runs.
     monkeypatch.setattr(source, "BLOCK_BYTES", random.choice([1, 60, 10_000]))
+    monkeypatch.setattr(credit, "PART_QUERIES", random.choice([1, 2, 10_000]))
+    monkeypatch.setattr(slots, "HELD_BYTES", random.choice([0, 10_000]))
     monkeypatch.setattr(result_tables, "BLOCK_ROWS", random.choice([1, 5, 10_000]))
     path = tmp_path / "run"
     path.write_text("".join(f"{query} Q0 {doc} 0 {score} tag\n" for query, doc, score in rows), "utf-8")

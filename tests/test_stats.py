@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 from scipy import stats
 
 import harness
+from harness.significance import sign_flip
 from harness.stats import t_critical
 
 
@@ -28,3 +30,10 @@ def test_interval_stays_within_what_the_metric_can_be():
 @pytest.mark.parametrize("ranks", [[2], [3] * 7])
 def test_there_is_no_interval_without_spread(ranks):
     assert reciprocal_ranks(ranks).interval is None
+
+
+def test_many_equal_changes_give_the_binomial_p():
+    differences = np.concatenate([np.full(480, 0.1), np.full(520, -0.1), np.zeros(50)])
+    p_fall, p_either = sign_flip(differences)
+    assert p_fall == pytest.approx(stats.binom.cdf(480, 1000, 0.5), abs=0.01)
+    assert p_either == pytest.approx(stats.binomtest(480, 1000).pvalue, abs=0.015)

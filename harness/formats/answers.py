@@ -77,7 +77,7 @@ def _rank_scored(
 ) -> pl.DataFrame:
     ids = lists.joined(scored.values())
     scores = lists.score_column(ids, lists.joined(each.values() for each in scored.values()))
-    rows = queries.select("query_id", LINE)[slots["entry"]].with_columns(
+    rows = queries.select(LINE)[slots["entry"]].with_columns(
         entry=slots["entry"], id=lists.id_column(ids), score=scores
     )
-    return ranking.rank_rows(rows, slots["rank"], origin)[0]
+    return ranking.rank_rows(rows, slots["rank"], queries["query_id"], origin)[0]

@@ -91,37 +91,41 @@ def _regroup_and_rank(part: list[pl.DataFrame], origin: Origin) -> Batch:
 
 
 def _rank(rows: pl.DataFrame, lengths: pl.Series, origin: Origin) -> Batch:
-    rows, starts = rows.rechunk(), lengths.cum_sum() - lengths
+    starts = lengths.cum_sum() - lengths
     about_query = [name for name in QUERY_COLUMNS if name in rows.columns]
-    queries = rows.select(*about_query, line=LINE)[starts].with_columns(returned=lengths)
-    entry = rows["query_id"].rle_id()
-    positions = pl.int_range(1, rows.height + 1, dtype=pl.UInt32, eager=True) - starts.gather(entry)
-    return Batch(origin, queries, *rank_rows(rows.with_columns(entry=entry), positions, origin))
+    queries = pl.DataFrame([rows[name].gather(starts) for name in about_query])
+    queries = queries.with_columns(line=rows[LINE].gather(starts), returned=lengths)
+    rows = rows.drop(about_query).rechunk()
+    positions = pl.select(pl.int_ranges(1, lengths + 1, dtype=pl.UInt32).explode()).to_series()
+    rows = rows.with_columns(
+        entry=pl.zeros(rows.height, pl.UInt32, eager=True).scatter(starts[1:], 1).cum_sum()
+    )
+    return Batch(origin, queries, *rank_rows(rows, positions, queries["query_id"], origin))
 
 
 def rank_rows(
-    rows: pl.DataFrame, positions: pl.Series, origin: Origin
+    rows: pl.DataFrame, positions: pl.Series, query_ids: pl.Series, origin: Origin
 ) -> tuple[pl.DataFrame, tuple[Notice, ...]]:
     """Turn rows sorted by `entry` into a batch's results. `positions` counts from 1 in each entry."""
     notices: tuple[Notice, ...] = ()
     if "system" in rows.columns:
-        _refuse_several_systems(rows, origin)
+        _refuse_several_systems(rows, query_ids, origin)
     if "rank" in rows.columns:
-        rows = _sort_by_rank(rows, origin).with_columns(rank=positions)
+        rows = _sort_by_rank(rows, query_ids, origin).with_columns(rank=positions)
     elif "score" in rows.columns:
-        rows = _sort_by_score(rows, origin).with_columns(rank=positions)
+        rows = _sort_by_score(rows, query_ids, origin).with_columns(rank=positions)
         notices = _check_stated_ranks(rows, origin)
         rows = _break_ties(rows)
     else:
         rows = rows.with_columns(rank=positions)
-    return rows.drop(*QUERY_COLUMNS, LINE, "score", "stated_rank", "system", strict=False), notices
+    return rows.drop(LINE, "score", "stated_rank", "system", strict=False), notices
 
 
 def _any(rows: pl.DataFrame, condition: pl.Expr) -> bool:
     return bool(rows.select(condition.any()).item())
 
 
-def _refuse_several_systems(rows: pl.DataFrame, origin: Origin) -> None:
+def _refuse_several_systems(rows: pl.DataFrame, query_ids: pl.Series, origin: Origin) -> None:
     if rows["system"].n_unique() == 1:
         return
     again = rows.filter(
@@ -129,13 +133,14 @@ def _refuse_several_systems(rows: pl.DataFrame, origin: Origin) -> None:
     )
     for row in again.head(1).iter_rows(named=True):
         raise origin.error(
-            f"query {brief(row['query_id'])} gets {brief(row['id'])} again, from a second system or run",
+            f"query {brief(query_ids[row['entry']])} gets {brief(row['id'])} again, "
+            "from a second system or run",
             row[LINE],
             hint="Keep one run a file.",
         )
 
 
-def _sort_by_rank(rows: pl.DataFrame, origin: Origin) -> pl.DataFrame:
+def _sort_by_rank(rows: pl.DataFrame, query_ids: pl.Series, origin: Origin) -> pl.DataFrame:
     rank = pl.col("rank")
     if not _any(rows, _SAME_QUERY & (rank <= rank.shift())):
         return rows
@@ -143,7 +148,7 @@ def _sort_by_rank(rows: pl.DataFrame, origin: Origin) -> pl.DataFrame:
     shared = rows.with_columns(earlier=pl.col(LINE).shift()).filter(_SAME_QUERY & (rank == rank.shift()))
     for row in shared.head(1).iter_rows(named=True):
         raise origin.error(
-            f"query {brief(row['query_id'])} has rank {row['rank']:g} here "
+            f"query {brief(query_ids[row['entry']])} has rank {row['rank']:g} here "
             f"and at {origin.refer(row['earlier'])}",
             row[LINE],
             hint="Keep one run a file and one result a rank, or remove the rank column to rank by score.",
@@ -151,13 +156,13 @@ def _sort_by_rank(rows: pl.DataFrame, origin: Origin) -> pl.DataFrame:
     return rows
 
 
-def _sort_by_score(rows: pl.DataFrame, origin: Origin) -> pl.DataFrame:
+def _sort_by_score(rows: pl.DataFrame, query_ids: pl.Series, origin: Origin) -> pl.DataFrame:
     score = pl.col("score")
     unknown = score.is_nan().fill_null(True)
     if _any(rows, unknown):
         for row in rows.filter(unknown, pl.len().over("entry") > 1).head(1).iter_rows(named=True):
             raise origin.error(
-                f"the score of {brief(row['id'])} for query {brief(row['query_id'])} is "
+                f"the score of {brief(row['id'])} for query {brief(query_ids[row['entry']])} is "
                 f"{'NaN' if row['score'] is not None else 'blank or NaN'}, so its rank is unknown",
                 row[LINE],
                 hint="Give it a score, or give the results as a list or with a rank column.",

@@ -1,9 +1,10 @@
 """JSON and JSON Lines."""
 
+import gc
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
@@ -77,6 +78,18 @@ def join_tables(blocks: Iterable[Records]) -> Table:
     return Table(pl.concat([table.rows for table in tables], how="diagonal_relaxed"), tables[0].origin)
 
 
+@contextmanager
+def no_collecting() -> Iterator[None]:
+    """Records hold no cycles, and looking for some as they are made would double the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def is_json_lines(source: Source) -> bool:
     """Several lines, of which the first is an object by itself."""
     with source.open() as stream:
@@ -93,7 +106,8 @@ def read_json_lines(source: Source) -> Iterator[Records]:
         numbers: Sequence[int] = range(first, first + len(lines))
         first += len(lines)
         try:
-            items = list(map(_decode, lines))
+            with no_collecting():
+                items = list(map(_decode, lines))
         except _UNREADABLE:  # a blank line, NaN, or a fault to place
             filled = {number: line for number, line in zip(numbers, lines, strict=True) if line.strip()}
             numbers, items = (

@@ -1,6 +1,7 @@
 """Reads results of any format as a `Run`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -9,6 +10,7 @@ import polars as pl
 
 from harness.errors import newer_format
 from harness.formats import answers, detect, records, trec
+from harness.formats.cells import column_of
 from harness.formats.detect import Keyed, RecordBlocks
 from harness.formats.lists import SHAPE, BadResult, id_column
 from harness.formats.ranking import ranked_batches
@@ -74,11 +76,11 @@ def from_memory(items: Sequence[Mapping[str, Any]], name: str) -> Run:
     return from_records(RecordBlocks(block.origin, lambda: [block]), None)
 
 
-def from_records(content: RecordBlocks, id_field: str | None) -> Run:
+def from_records(content: RecordBlocks, id_field: str | None, top_k: object = None) -> Run:
     """A record is a query with its list of results, or else one row of a table."""
     name, first = content.origin.name, next(iter(content.read()))
     if first.items[0].get("kind") == BASELINE_KIND:
-        return from_records(_below_header(content, first.items[0].get("k")), None)
+        return from_records(_below_header(content), None, first.items[0].get("k"))
     keys = first.keys()
     listed = [key for key in keys if is_named(key, RESULTS)]
     if not listed and (
@@ -93,7 +95,9 @@ def from_records(content: RecordBlocks, id_field: str | None) -> Run:
         return from_blocks(blocks, id_field)
 
     def reader(names: Sequence[str]) -> Reader:
-        return lambda: chain.from_iterable(_from_lists(block, names, id_field) for block in content.read())
+        return lambda: chain.from_iterable(
+            _from_lists(block, names, id_field, top_k) for block in content.read()
+        )
 
     return Run(
         name,
@@ -103,15 +107,12 @@ def from_records(content: RecordBlocks, id_field: str | None) -> Run:
     )
 
 
-def _below_header(baseline: RecordBlocks, k: object) -> RecordBlocks:
+def _below_header(baseline: RecordBlocks) -> RecordBlocks:
     """A baseline is a run too: its header gives k, and its other lines the results."""
 
     def read() -> Iterator[Records]:
         for index, block in enumerate(baseline.read()):
-            start = 0 if index else 1
-            yield Records(
-                block.origin, block.numbers[start:], [{**item, "top_k": k} for item in block.items[start:]]
-            )
+            yield block if index else Records(block.origin, block.numbers[1:], block.items[1:])
 
     if not any(block.items for block in read()):
         raise baseline.origin.error("it holds no results", hint="Write it again with `harness accept`.")
@@ -127,12 +128,15 @@ def _from_mapping(content: Keyed, id_field: str | None) -> Batches:
     return answers.batches(content.origin, queries, content.entries.values(), id_field)
 
 
-def _from_lists(block: Records, names: Sequence[str], id_field: str | None) -> Batches:
+def _from_lists(block: Records, names: Sequence[str], id_field: str | None, top_k: object) -> Batches:
     keys = block.keys()
     about_query = (*QUERY_ID, *QUERY_TEXT, "id", "top_k", "schema", "error", "latency_ms")
     if not any(is_named(key, (*QUERY_ID, *QUERY_TEXT, "id")) for key in keys):
         raise block.origin.error(f"no query_id among {some(keys, 12)}", block.numbers[0], hint=NAME_THE_QUERY)
     table = block.table(key for key in keys if is_named(key, about_query))
+    if top_k is not None:
+        recorded = column_of("top_k", [top_k]).new_from_index(0, table.rows.height)
+        table = replace(table, rows=table.rows.with_columns(recorded))
     if "schema" in keys and table.rows["schema"].dtype.is_integer():
         for line, schema in (
             table.rows.filter(pl.col("schema") > SCHEMA).select(LINE, "schema").head(1).iter_rows()

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterable, Mapping
 import polars as pl
 
 from harness.errors import InputError
-from harness.labels import label_name
+from harness.labels import Labels, label_name, marked
 from harness.phrases import count, some
 from harness.runs import Run
+from harness.scoring.credit import places
 from harness.scoring.measures import Measure
 from harness.scoring.scores import Scores
 from harness.suite.baseline import Baseline, returned_ids
@@ -30,16 +31,18 @@ def check_coverage(suite: Suite, baseline: Baseline, *, needs_all: bool) -> None
         raise needs_accept(
             suite, f"k is {suite.file.k}, but the baseline was accepted at {baseline.header.k}"
         )
-    asked = {line["query_id"]: line.get("query") for line in baseline.lines}
-    scored = [query for query in suite.entries[1] if relevant_ids(query, suite.file.min_grade)]
+    asked = pl.DataFrame(
+        {name: [line.get(name) for line in baseline.lines] for name in ("query_id", "query")},
+        dict.fromkeys(("query_id", "query"), pl.String),
+    )
+    labels = suite.labels
+    scored = labels.queries.filter(
+        marked(_relevant_rows(labels, suite.file.min_grade)["q"], labels.queries.height)
+    )
     if needs_all:
-        check_answered(suite, [query["query_id"] for query in scored if query["query_id"] not in asked])
-    reworded = [
-        query["query_id"]
-        for query in scored
-        if query["query"] and asked.get(query["query_id"]) not in (None, query["query"])
-    ]
-    if reworded:
+        check_answered(suite, scored.join(asked, on="query_id", how="anti")["query_id"].sort())
+    worded = scored.drop_nulls("query").join(asked.drop_nulls(), on="query_id")
+    if reworded := sorted(worded.filter(pl.col("query") != pl.col("query_right"))["query_id"]):
         raise needs_accept(
             suite,
             f"the baseline answers another wording of {count(len(reworded), 'query')}: {some(reworded)}",
@@ -53,11 +56,17 @@ def check_answered(suite: Suite, absent: Collection[str] | pl.Series) -> None:
         )
 
 
-def relevant_ids(query: Entry, min_grade: float) -> list[str]:
-    labels = [] if query["unanswerable"] else query["labels"]
-    return list(
-        dict.fromkeys(label_name(label, _KEPT_OF_A_QUOTE) for label in labels if label["grade"] >= min_grade)
-    )
+def _relevant_rows(labels: Labels, min_grade: float) -> pl.DataFrame:
+    rows = labels.rows
+    return rows.filter((rows["grade"] >= min_grade) & ~labels.queries["unanswerable"].gather(rows["q"]))
+
+
+def relevant_ids(labels: Labels, min_grade: float) -> pl.Series:
+    """For each query, the names of its relevant labels, in the lock's order."""
+    rows = _relevant_rows(labels, min_grade).sort("doc_id", *["quote", "start", "end"] * labels.has_quotes)
+    rows = labels.named(rows, _KEPT_OF_A_QUOTE).select("q", "doc_id").unique(maintain_order=True)
+    lists = rows.group_by("q").agg("doc_id")
+    return lists["doc_id"].gather(places(lists["q"], labels.queries.height)).fill_null([])
 
 
 def _could_shift(name: str, line: Entry) -> bool:
@@ -108,15 +117,19 @@ def check_labels(suite: Suite, baseline: Baseline, candidate: Scores, changed: l
     if "labels" not in changed:
         return
     today = {query["query_id"]: query for query in suite.entries[1]}
+    relevant = dict(
+        zip(
+            suite.labels.queries["query_id"],
+            relevant_ids(suite.labels, suite.file.min_grade).to_list(),
+            strict=True,
+        )
+    )
     rewritten = {
         line["query_id"]: line
         for line in baseline.lines
         if (query := today.get(line["query_id"]))
         and set(line["relevant"]) - {label_name(label, _KEPT_OF_A_QUOTE) for label in query["labels"]}
-        and any(
-            _could_shift(name, line)
-            for name in set(relevant_ids(query, suite.file.min_grade)) - set(line["relevant"])
-        )
+        and any(_could_shift(name, line) for name in set(relevant[line["query_id"]]) - set(line["relevant"]))
     }
     # Chunking done in a team's own code is in no digest, but it shows in those queries' results.
     rows = candidate.with_evidence(candidate.rows.filter(pl.col("query_id").is_in(list(rewritten))))

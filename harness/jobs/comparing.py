@@ -9,7 +9,7 @@ from harness.comparison import Comparison, Pair, compare, with_companions
 from harness.errors import InputError
 from harness.jobs.reading import Results, read_each
 from harness.jobs.scoring import Scorer
-from harness.labelling.doubt import Doubt, in_comparison
+from harness.labelling.doubt import Doubt, Sides, in_comparison
 from harness.labels import Labels
 from harness.phrases import brief, count
 from harness.runs import Run
@@ -52,9 +52,10 @@ def compare_runs(
     )
 
     def paired(number: int, candidate: Scores) -> Pair:
-        def rescore(labels: Labels) -> Pair:
+        def rescore(labels: Labels, sides: Sides) -> Pair:
             before, after = (
-                _at_own_k(runs[n][1], replace(scorer, labels=labels), own_ks[n]) for n in (0, number)
+                _at_own_k(run, replace(scorer, labels=labels), own_ks[n])
+                for run, n in zip(sides, (0, number), strict=True)
             )
             return Pair.of(before, after, pair.asked)
 

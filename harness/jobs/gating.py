@@ -18,7 +18,7 @@ from harness.jobs.options import Options
 from harness.jobs.reading import files_of
 from harness.jobs.replaying import Candidate
 from harness.jobs.scoring import Scorer, for_suite
-from harness.labelling.doubt import Doubt
+from harness.labelling.doubt import Doubt, Sides
 from harness.labels import Labels
 from harness.runs import Run
 from harness.scoring.measures import DEFAULT, Measure, parse_measures
@@ -102,9 +102,9 @@ def _decide(
         validity.check_answered(suite, before.with_status("missing")["query_id"])
     tests = max(1, sum(rule.kind == "max_drop" for rule in in_force))
 
-    def rescore(labels: Labels) -> Pair:
+    def rescore(labels: Labels, runs: Sides) -> Pair:
         supposed = replace(scorer, labels=labels)
-        return Pair.of(supposed.score(recorded), supposed.score(run), asked)
+        return Pair.of(supposed.score(runs[0]), supposed.score(runs[1]), asked)
 
     outcomes = check_rules(in_force, pair)
     notices = [

@@ -12,12 +12,15 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from harness.chunk_ids import names_documents
 from harness.comparison import Pair
 from harness.errors import Notice
 from harness.labelling.unjudged import top_results
-from harness.labels import Labels
+from harness.labels import Labels, marked
 from harness.phrases import count
 from harness.runs import Run
+from harness.scoring.judge import as_run, judge
+from harness.scoring.scores import Scores
 from harness.significance import ALPHA
 from harness.stats import TOLERANCE
 from harness.traffic import Traffic
@@ -26,7 +29,8 @@ CODE = "unjudged-could-decide"
 NEXT_STEP = "List them for labelling with harness labels pool."
 # Whose unjudged results are taken for relevant: those that one side ranks higher, or all the candidate's.
 Favour = Literal["baseline", "candidate", "all"]
-Rescore = Callable[[Labels], Pair]
+Sides = Sequence[Run | Traffic]
+Rescore = Callable[[Labels, Sides], Pair]
 _K = pl.col("k").max()
 _FAVOURED = {
     "baseline": "that the baseline ranks higher",
@@ -38,7 +42,7 @@ _FAVOURED = {
 @dataclass(frozen=True)
 class Doubt:
     pair: Pair
-    runs: tuple[Run | Traffic, Run | Traffic]
+    runs: Sides
     rescore: Rescore
 
     def suppose(self, favours: Sequence[Favour]) -> Iterator[tuple[str, Pair]]:
@@ -57,7 +61,12 @@ class Doubt:
                 added = rows.select("q", "doc_id", grade=pl.lit(grades.max(), pl.Float64))
                 labels = pl.concat([scores.labels.rows, added], how="diagonal").sort("q", maintain_order=True)
                 words = f"the {count(rows.height, 'unjudged result')} {_FAVOURED[favour]} were relevant"
-                yield words, self.rescore(replace(scores.labels, rows=labels))
+                yield words, self.rescore(replace(scores.labels, rows=labels), self._tops)
+
+    @cached_property
+    def _tops(self) -> Sides:
+        sides = self.pair.baseline, self.pair.candidate
+        return [_top(run, scores) for run, scores in zip(self.runs, sides, strict=True)]
 
     @cached_property
     def _unjudged(self) -> pl.DataFrame:
@@ -66,19 +75,36 @@ class Doubt:
         labels, sides = scores.labels, (self.pair.baseline, scores)
         tops = [
             top_results(run, labels, self.pair.depth or side.rows.select(_K).item() or side.shown, None).slots
-            for run, side in zip(self.runs, sides, strict=True)
+            for run, side in zip(self._tops, sides, strict=True)
         ]
         # Labels of whole documents would gain whole documents.
-        labelled = labels.rows["doc_id"].filter(~labels.is_quote).implode()
-        by_document = any(top["doc_id"].is_in(labelled).any() for top in tops)
-        before, after = (
-            top.filter(~pl.col("is_judged"), pl.col("q").is_in(scores.counted["q"].implode()))
-            .group_by("q", doc_id=pl.coalesce("doc_id", "id") if by_document else pl.col("id"))
-            .agg(pl.col("rank").min().cast(pl.Float64).alias(name))
+        labelled = labels.rows["doc_id"].filter(~labels.is_quote)
+        by_document = names_documents(labelled, pl.concat(top.select("id", "doc_id") for top in tops))
+        counts = marked(scores.counted["q"], labels.queries.height)
+        key = pl.coalesce("doc_id", "id") if by_document else pl.col("id")
+        ranks = (
+            top.filter(~pl.col("is_judged"), counts.gather(top["q"]))
+            .select("q", key.alias("doc_id"), pl.col("rank").cast(pl.Float32).alias(name))
             .drop_nulls()
             for top, name in zip(tops, ("before", "after"), strict=True)
         )
-        return before.join(after, on=["q", "doc_id"], how="full", coalesce=True)
+        return pl.concat(ranks, how="diagonal").lazy().group_by("q", "doc_id").min().collect()
+
+
+def _top(run: Run | Traffic, scores: Scores) -> Run | Traffic:
+    """As much of the run as its measures look at, so that it is not read for each supposition."""
+    if not isinstance(run, Run) or run.deeper:
+        return run
+    judged = scores.trail.credit.source
+    longest = judged.queries.select(pl.col("returned").max()).item()
+    depth = max(each.cutoff if isinstance(each.cutoff, int) else longest for each in scores.measures)
+    if not (judged.matches["rank"] <= depth).any():  # Its ids would seem not to be the labels'.
+        return run
+    if min(depth, longest) > scores.shown:
+        if depth >= longest:  # A copy would be no smaller.
+            return run
+        judged = judge(run, scores.labels, depth)
+    return as_run(judged, run.name, scores.labels.queries.height)
 
 
 def in_comparison(doubt: Doubt) -> list[Notice]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from harness.errors import InputError
+from harness.labels import marked
 from harness.phrases import brief
 from harness.scoring.credit import Credit, TieOrder, places
 from harness.scoring.measures import Measure
@@ -15,7 +16,7 @@ class NoSize(InputError):
 
 
 def calculate(credit: Credit, queries: pl.DataFrame, measures: list[Measure]) -> list[pl.Series]:
-    """A column for each measure and ceiling; and where ties matter, for its lowest and highest value."""
+    """A column for each measure and ceiling; and where ties matter, for how far they could move it."""
     if not measures:
         return []
     values = evaluate(credit, queries, measures)
@@ -26,15 +27,19 @@ def calculate(credit: Credit, queries: pl.DataFrame, measures: list[Measure]) ->
     tied = matches["q"].filter(matches["tie_first"] < matches["tie_last"]).unique().sort()
     if tied.is_empty():
         return columns
-    among_ties = replace(credit.source, matches=matches.filter(pl.col("q").is_in(tied.implode())))
+    is_tied = marked(tied, queries.height)
+    among_ties = replace(credit.source, matches=matches.filter(is_tied.gather(matches["q"])))
+    tied_queries = queries.filter(is_tied)
     orders: tuple[TieOrder, ...] = ("worst", "best")
     for order in orders:
-        extremes = evaluate(Credit(credit.pieces, among_ties, order), queries[tied], movable)
+        extremes = evaluate(
+            Credit(replace(credit.pieces, wanted=is_tied), among_ties, order), tied_queries, movable
+        )
         for measure in movable:
-            given = values[measure.key]
-            moved = given.clone().scatter(tied, extremes[measure.key])
-            beyond = moved < given if order == "worst" else moved > given
-            columns.append(moved.zip_with(beyond, given).alias(f"{measure.key}_{order}"))
+            shift = extremes[measure.key] - values[measure.key].gather(tied)
+            shift = shift.clip(upper_bound=0) if order == "worst" else shift.clip(lower_bound=0)
+            shifts = pl.zeros(queries.height, eager=True).scatter(tied, shift)
+            columns.append(shifts.alias(f"{measure.key}_{order}"))
     return columns
 
 
@@ -51,10 +56,19 @@ def evaluate(credit: Credit, queries: pl.DataFrame, measures: list[Measure]) -> 
         for table, columns in top.sums.items():
             sums.setdefault(table, {}).update(columns)
 
+    finished = [formula.cast(pl.Float64).fill_nan(0.0).alias(name) for name, formula in formulas.items()]
+    queries = queries.with_columns(any_quoted=pl.col("quoted").any())
+    return pl.concat(
+        part.hstack(_add_up(own, part, sums)).select(finished) for own, part in credit.parts(queries)
+    )
+
+
+def _add_up(credit: Credit, queries: pl.DataFrame, sums: dict[str, dict[str, pl.Expr]]) -> list[pl.Series]:
+    """`sums` has, for each table, what to add up by query."""
     rows = places(queries["q"], credit.pieces.queries)
     totals = []
     for table, columns in sums.items():
-        credited = _sized(credit.slots, queries) if table == "slots" else credit.table(table)
+        credited = _sized(credit.slots, queries, rows) if table == "slots" else credit.table(table)
         row = rows.gather(credited["q"])
         credited = credited.with_columns(row.alias("row"), *queries.select("relevant", "k")[row])
         summed = credited.lazy().drop_nulls("row").select("row", **columns).group_by("row").sum().collect()
@@ -62,18 +76,20 @@ def evaluate(credit: Credit, queries: pl.DataFrame, measures: list[Measure]) -> 
             totals.append(
                 pl.zeros(queries.height, eager=True).scatter(summed["row"], summed[name]).alias(name)
             )
-    return queries.hstack(totals).select(
-        formula.cast(pl.Float64).fill_nan(0.0).alias(name) for name, formula in formulas.items()
-    )
+    return totals
 
 
-def _sized(slots: pl.DataFrame, queries: pl.DataFrame) -> pl.DataFrame:
+def _sized(slots: pl.DataFrame, queries: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
     if "chars" not in slots.columns:
         slots = slots.with_columns(chars=pl.lit(None, pl.Int64))
-    for row in slots.filter(pl.col("chars").is_null()).head(1).iter_rows(named=True):
+    for row in (
+        slots.filter(pl.col("chars").is_null(), rows.gather(slots["q"]).is_not_null())
+        .head(1)
+        .iter_rows(named=True)
+    ):
         raise NoSize(
             f"context_chars needs each result's size, and {brief(row['id'])} for query "
-            f"{brief(queries['query_id'][row['q']])} has none",
+            f"{brief(queries['query_id'][rows[row['q']]])} has none",
             hint="Give each result its text, or its start and end.",
         )
     return slots

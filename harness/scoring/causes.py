@@ -1,14 +1,14 @@
 """The likely cause of each miss: evidence that is not in the top k, although a slot there earns nothing."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
 
 from harness.errors import InputError
-from harness.labels import Labels
-from harness.scoring.credit import Credit, count_within
+from harness.labels import Labels, marked
+from harness.scoring.credit import Credit, count_stretches, count_within, places
 from harness.scoring.judge import Judged
 
 
@@ -65,20 +65,36 @@ class Trail:
     @cached_property
     def causes(self) -> pl.DataFrame:
         """For each query with a miss: its `cause`, the rank it was `found_at`, and whether it `has_hit`."""
-        useful = self._useful.group_by("q").agg(useful=pl.col("useful").sum(), found=pl.len())
-        queries = self.queries.join(useful, on="q", how="left").with_columns(
-            pl.col("useful", "found").fill_null(0)
+        return pl.concat(
+            replace(self, credit=credit, queries=queries)._likeliest()
+            for credit, queries in self.credit.parts(self.queries)
         )
+
+    def _likeliest(self) -> pl.DataFrame:
+        q, evidence = self.queries["q"], self._useful
+        found, useful = (self._count(rows["q"]).gather(q) for rows in (evidence, evidence.filter("useful")))
+        queries = self.queries.select("q", "relevant", "k").with_columns(found=found, useful=useful)
         queries = queries.filter(
             pl.col("found") < pl.col("relevant"), (pl.col("useful") < _K).fill_null(True)
         )
         queries = queries.select("q", room=_K - pl.col("useful"), has_hit=pl.col("found") > 0)
-        missed = self.pieces(queries["q"]).drop_nulls("cause").join(queries, on="q")
-        return likeliest(missed).select("q", "cause", "found_at", "has_hit")
+        missed = self.pieces(queries["q"]).select("q", "cause", "found_at").drop_nulls("cause")
+        return likeliest(missed.join(queries, on="q")).select("q", "cause", "found_at", "has_hit")
+
+    def _count(self, q: pl.Series) -> pl.Series:
+        return count_stretches(q, self.credit.pieces.queries)
+
+    def _about(self, q: pl.Series, *columns: str) -> pl.DataFrame:
+        """Null for a query that is not among `queries`."""
+        return self.queries.select(columns)[self._places.gather(q)]
+
+    @cached_property
+    def _places(self) -> pl.Series:
+        return places(self.queries["q"], self.credit.pieces.queries)
 
     def results(self, q: pl.Series, depth: int) -> pl.DataFrame:
         """These queries' first results as they were scored, with their text if the run still has it."""
-        slots = self.credit.slots.filter(pl.col("q").is_in(q.implode()), depth >= _RANK)
+        slots = self.credit.source.kept.of(marked(q, self.credit.pieces.queries)).filter(depth >= _RANK)
         if not self.read_texts or "text" in slots.columns or "chars" not in slots.columns:
             return slots if self.read_texts else slots.drop("text", strict=False)
         try:
@@ -89,7 +105,10 @@ class Trail:
     def pieces(self, q: pl.Series) -> pl.DataFrame:
         """These queries' evidence: a `label` for each piece, and where that is not in the top k, why."""
         pieces, source = self.credit.pieces, self.deeper or self.credit.source
-        rows = pieces.rows.filter(pl.col("q").is_in(q.implode()), pl.col("grade") >= pieces.min_grade)
+        wanted = marked(q, pieces.queries) & self._places.is_not_null()
+        rows = pieces.rows.filter(
+            wanted.gather(pieces.rows["q"]) & (pieces.rows["grade"] >= pieces.min_grade)
+        )
         labels = rows["label"]
         rows = rows.with_columns(
             first_call=self._first_ranks(self.credit.source.matches, labels),
@@ -106,7 +125,7 @@ class Trail:
                 pl.col("is_gone").all(),
                 ranks,
             )
-        rows = rows.join(self.queries.select("q", "status", "k", "returned"), on="q")
+        rows = rows.hstack(self._about(rows["q"], "status", "k", "returned"))
         rows = rows.with_columns(rank=pl.coalesce("first_call", "deeper"))
         if self.deeper:
             longer = self.deeper.queries.select("q", longer="returned")
@@ -126,15 +145,16 @@ class Trail:
     @cached_property
     def _useful(self) -> pl.DataFrame:
         """The evidence within k."""
-        evidence = self.credit.evidence.join(self.queries.select("q", "k"), on="q")
-        return evidence.filter((_RANK <= _K).fill_null(True))
+        evidence = self.credit.evidence.select("q", "rank", "useful")
+        return evidence.filter((evidence["rank"] <= self._about(evidence["q"], "k")["k"]).fill_null(True))
 
     def _first_ranks(self, matches: pl.DataFrame | None, labels: pl.Series) -> pl.Series:
         if matches is None or matches.is_empty():
             return labels.clear(len(labels))
+        size = self.labels.rows.height
+        matches = matches.select("label", "rank").filter(marked(labels, size).gather(matches["label"]))
         first = matches.group_by("label").agg(_RANK.min())
-        ranks = first["rank"].clear(self.labels.rows.height).scatter(first["label"], first["rank"])
-        return ranks.gather(labels)
+        return first["rank"].clear(size).scatter(first["label"], first["rank"]).gather(labels)
 
     def _with_waste(self, pieces: pl.DataFrame, repeats: pl.DataFrame) -> pl.DataFrame:
         """Adds how many repeats that earn nothing lie above each piece, or in its list if it is not there."""
@@ -148,7 +168,7 @@ class Trail:
 
 
 def _cause() -> pl.Expr:
-    status, wasted, is_absent = pl.col("status").cast(pl.String), pl.col("wasted"), _RANK.is_null()
+    status, wasted, is_absent = pl.col("status"), pl.col("wasted"), _RANK.is_null()
     has_neighbour = (pl.col("neighbour") <= _K.fill_null(pl.col("neighbour"))).fill_null(False)
     # Without repeats, it would be in the top k; or the list is too short to say what would.
     has_room = pl.when(is_absent).then(pl.col("returned") - wasted < _K).otherwise(_RANK - wasted <= _K)

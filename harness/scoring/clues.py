@@ -9,6 +9,8 @@ from harness.chunk_ids import NUMBERED, usual_parents
 from harness.labels import Labels
 from harness.runs import Batch
 
+_SHORT = 50
+
 
 def _table(*names: str) -> pl.DataFrame:
     return pl.DataFrame(schema=dict.fromkeys(names, pl.UInt32))
@@ -52,14 +54,23 @@ def _repeats(results: pl.DataFrame, k: int) -> pl.DataFrame:
     # Hashes soon show which lists are worth a look, and in most runs none is.
     top = results if (results["rank"] <= k).all() else results.filter(pl.col("rank") <= k)
     hashes = [top.select(name.hash() ^ pl.col("entry").hash()).to_series() for name in _names(top)]
-    suspects = [top["entry"].filter(each.is_duplicated()) for each in hashes if each.n_unique() < len(each)]
+    suspects = [top["entry"].filter(each.is_duplicated()) for each in hashes if _any_twice(each, k)]
     if not suspects:
         return _table("entry", "rank")
     return repeated(results.filter(pl.col("entry").is_in(pl.concat(suspects).implode())), "entry")
 
 
+def _any_twice(hashes: pl.Series, within: int) -> bool:
+    """Equal hashes lie in one list, so in short lists it is quicker to compare neighbours than to sort."""
+    if within > _SHORT:
+        return hashes.n_unique() < len(hashes)
+    return any((hashes[gap:] == hashes[:-gap]).any() for gap in range(1, within))
+
+
 def _neighbours(results: pl.DataFrame, labels: Labels, wanted: pl.DataFrame) -> pl.DataFrame:
     has_parents = "doc_id" in results.columns
+    if not has_parents and not labels.parents.count():
+        return _table("label", "rank")
     documents = labels.parents.gather(wanted["label"])
     if has_parents and documents.has_nulls():
         documents = documents.fill_null(labels.rows["doc_id"].gather(wanted["label"]).str.extract(NUMBERED))

@@ -10,19 +10,23 @@ Every table has `q` and is summed by query:
 - `slots`: the results themselves
 """
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Literal, cast
 
 import polars as pl
 
-from harness.labels import Labels
+from harness.labels import Labels, marked
 from harness.scoring.clues import repeated
 from harness.scoring.judge import Judged
+from harness.scoring.slots import Slots
 
 TieOrder = Literal["given", "best", "worst"]
 # The tables that need every slot within the cutoff, not only the labelled ones.
 SLOT_TABLES = {"repeats", "slots"}
+# More queries than this are credited a part at a time, as the tables take more space than the scores.
+PART_QUERIES = 1 << 19
 
 
 def count_within(*keys: str) -> pl.Expr:
@@ -36,8 +40,18 @@ def places(rows: pl.Series, size: int) -> pl.Series:
     return rows.clear(size).scatter(rows, pl.int_range(len(rows), dtype=pl.UInt32, eager=True))
 
 
+def count_stretches(rows: pl.Series, size: int) -> pl.Series:
+    """For each number below `size`, how often `rows` has it. Equal ones must lie together."""
+    counts = rows.rle().struct.unnest()
+    return pl.zeros(size, pl.UInt32, eager=True).scatter(counts["value"], counts["len"])
+
+
 def _opens(*keys: str) -> pl.Expr:
     return pl.any_horizontal(pl.col(key).ne_missing(pl.col(key).shift()) for key in keys)
+
+
+def _where(rows: pl.DataFrame, keeps: pl.Series) -> pl.DataFrame:
+    return rows if keeps.all(ignore_nulls=False) else rows.filter(keeps)
 
 
 @dataclass(frozen=True)
@@ -47,6 +61,8 @@ class Pieces:
     rows: pl.DataFrame
     min_grade: float
     queries: int
+    # Where only some queries are asked about: for every `q`, whether it is one.
+    wanted: pl.Series | None = None
 
     @classmethod
     def of(cls, labels: Labels, min_grade: float) -> "Pieces":
@@ -62,16 +78,19 @@ class Pieces:
 
     @cached_property
     def distinct(self) -> pl.DataFrame:
-        return self.rows.filter(pl.col("label") == pl.col("piece")).select("q", "gain")
+        leads = self.rows["label"] == self.rows["piece"]
+        if self.wanted is not None:
+            leads &= self.wanted.gather(self.rows["q"])
+        return _where(self.rows.select("q", "gain"), leads)
 
     def count_relevant(self) -> pl.Series:
         """R for each query."""
-        counts = self.distinct.filter(pl.col("gain") >= self.min_grade)["q"].rle().struct.unnest()
-        return pl.zeros(self.queries, pl.UInt32, eager=True).scatter(counts["value"], counts["len"])
+        relevant = _where(self.distinct.select("q"), self.distinct["gain"] >= self.min_grade)
+        return count_stretches(relevant["q"], self.queries)
 
     @cached_property
     def ideal(self) -> pl.DataFrame:
-        pieces = self.distinct.filter(pl.col("gain") > 0)
+        pieces = _where(self.distinct, self.distinct["gain"] > 0)
         if pieces["gain"].min() != pieces["gain"].max():
             pieces = pieces.sort("q", "gain", descending=[False, True])
         return pieces.with_columns(position=count_within("q"))
@@ -83,18 +102,39 @@ class Credit:
     source: Judged
     ties: TieOrder = "given"
 
+    def parts(self, queries: pl.DataFrame) -> Iterator[tuple["Credit", pl.DataFrame]]:
+        """`queries` in stretches, each with a credit that covers it."""
+        if self.pieces.queries <= PART_QUERIES or queries.is_empty():
+            yield self, queries
+            return
+        pieces, matches = self.pieces, self.source.matches
+        for part in queries.iter_slices(PART_QUERIES):
+            wanted = marked(part["q"], pieces.queries)
+            first, last = part["q"].arg_min() or 0, part["q"].arg_max() or 0
+            start = pieces.rows["q"].search_sorted(part["q"][first], "left")
+            end = pieces.rows["q"].search_sorted(part["q"][last], "right")
+            source = replace(
+                self.source,
+                matches=matches.filter(wanted.gather(matches["q"])),
+                kept=Slots([(part["q"], partial(self.source.kept.of, wanted))]),
+            )
+            yield Credit(replace(pieces, rows=pieces.rows[start:end], wanted=wanted), source, self.ties), part
+
     def table(self, name: str) -> pl.DataFrame:
         table: pl.DataFrame = getattr(self, name)
         return table
 
     @cached_property
     def matches(self) -> pl.DataFrame:
-        matches = self.source.matches
-        return matches.hstack(self.pieces.rows.select("grade", "gain", "piece")[matches["label"]])
+        matches, rows = self.source.matches.rechunk(), self.pieces.rows
+        first = rows["label"][0] if rows.height else 0
+        return matches.hstack(rows.select("grade", "gain", "piece")[matches["label"] - first])
 
     @cached_property
     def evidence(self) -> pl.DataFrame:
-        return self._supplied(self.matches.filter(pl.col("grade") >= self.pieces.min_grade), graded=False)
+        return self._supplied(
+            _where(self.matches, self.matches["grade"] >= self.pieces.min_grade), graded=False
+        )
 
     @cached_property
     def gains(self) -> pl.DataFrame:
@@ -123,7 +163,7 @@ class Credit:
     def _supplied(self, matches: pl.DataFrame, *, graded: bool) -> pl.DataFrame:
         """Each piece is credited once, at the first rank that supplies it."""
         pieces = matches if self.ties == "given" else _reorder_ties(matches, self.ties, graded=graded)
-        if pieces["piece"].n_unique() < pieces.height:
+        if _has_repeats(pieces["piece"]):
             pieces = pieces.filter(pl.col("piece").is_first_distinct())
         pieces = pieces.select("q", "rank", "gain", useful=_opens("q", "rank"))
         if not pieces["useful"].all():
@@ -131,6 +171,10 @@ class Credit:
         return pieces.with_columns(nth=count_within("q"), useful=_opens("q", "rank")).with_columns(
             position=pl.max_horizontal("rank", "nth")
         )
+
+
+def _has_repeats(rows: pl.Series) -> bool:
+    return not rows.is_empty() and marked(rows, cast(int, rows.max()) + 1).sum() < len(rows)
 
 
 def _reorder_ties(matches: pl.DataFrame, order: TieOrder, *, graded: bool) -> pl.DataFrame:

@@ -75,7 +75,7 @@ class EachRequest:
         rows = accounts.close(rows.hstack(calculate(self.credit, rows, measures)), measures, self.judged)
         trail = Trail(self.labels, self.credit, missable(rows, settings))
         shown = shown_results(self.settings)
-        return Scores(self.name, settings, measures, rows, self.labels, self.judged.slots, shown, trail)
+        return Scores(self.name, settings, measures, rows, self.labels, self.judged.kept, shown, trail)
 
     @cached_property
     def trail(self) -> Trail:

@@ -34,10 +34,10 @@ def score(run: Run, labels: Labels, settings: Settings) -> Scores:
     deep = _beyond_first_call(measures, queries) if run.deeper else []
     credit, lengths = Credit(pieces, judged), queries["returned"]
     values = calculate(credit, queries, [measure for measure in measures if measure not in deep])
-    slots = judged.slots
+    slots = judged.kept
     deeper = judge(run.deeper, labels, slots_needed(deep, shown), cutoff) if run.deeper else None
     if deeper and deep:
-        slots = deeper.slots if lead_of(measures) in deep else slots
+        slots = deeper.kept if lead_of(measures) in deep else slots
         lengths = accounts.by_query(deeper, "returned", queries.height).fill_null(0)
         values += calculate(Credit(pieces, deeper), queries.with_columns(lengths), deep)
 
@@ -64,7 +64,8 @@ def missable(rows: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """The queries that have evidence to miss."""
     k = pl.col("k").fill_null(pl.lit(cutoff_of_misses(settings), pl.UInt32))
     rows = rows.select("q", "status", "relevant", "returned", "counted", k)
-    return rows.filter("counted", pl.col("relevant") > 0)
+    has_evidence = rows["counted"] & (rows["relevant"] > 0)
+    return rows if has_evidence.all() else rows.filter(has_evidence)
 
 
 def slots_needed(measures: list[Measure], shown: int) -> int | None:

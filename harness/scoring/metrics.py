@@ -152,7 +152,7 @@ def r_precision(top: Top) -> pl.Expr:
 @metric("relative_P", "set_relative_P")
 def capped_precision(top: Top) -> pl.Expr:
     """Precision as a share of its ceiling. With quote labels that is unknown, and so is this."""
-    return pl.when(~QUOTED.any()).then(top.useful / _reachable(top))
+    return pl.when(~pl.col("any_quoted")).then(top.useful / _reachable(top))
 
 
 @metric("set_P")

@@ -101,7 +101,7 @@ def check_ids(run: Run, labels: Labels, judged: Judged) -> list[Notice]:
 
 def check_result_ids(run: Run, labels: Labels, judged: Judged, answered: int) -> list[Notice]:
     """`answered` is how many labelled queries have results."""
-    _refuse_joined_ids(labels, judged.slots)
+    _refuse_joined_ids(labels, judged)
     labelled = labels.rows["doc_id"].drop_nulls()
     if judged.matches.height or not answered or labels.rows.is_empty():
         return []
@@ -142,12 +142,12 @@ def _no_quote_found(run: Run, labels: Labels, answered: int) -> list[Notice]:
     )
 
 
-def _refuse_joined_ids(labels: Labels, slots: pl.DataFrame) -> None:
+def _refuse_joined_ids(labels: Labels, judged: Judged) -> None:
     """A cell like `a;b` would pass for one id that is never found, while the other labels match."""
     joined = labels.rows.filter(pl.col("doc_id").str.contains_any(list(_LIST_MARKS)))
     if joined.is_empty():
         return
-    returned = _ids_of(slots).unique()
+    returned = _ids_of(judged.slots).unique()
     if returned.str.contains_any(list(_LIST_MARKS)).any():
         return
     part = pl.col("doc_id").str.extract_all(f"[^{_LIST_MARKS}]+")

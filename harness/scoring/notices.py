@@ -6,6 +6,7 @@ from textwrap import shorten
 import polars as pl
 
 from harness.errors import Notice
+from harness.labels import marked
 from harness.phrases import brief, count, some
 from harness.provenance import note_on_models
 from harness.scoring.credit import Credit
@@ -109,10 +110,11 @@ def _ties(scores: Scores) -> Iterator[Notice]:
 
 
 def repeats(scores: Scores, credit: Credit, noun: str) -> Iterator[Notice]:
-    matches = credit.matches.filter(pl.col("grade") >= scores.settings.min_grade)
-    if matches.height == credit.evidence.height:
+    labels = credit.source.matches["label"]
+    if marked(labels, scores.labels.rows.height).sum() == len(labels):
         return
-    again = matches.filter(~pl.col("label").is_first_distinct())
+    again = credit.source.matches.filter(~pl.col("label").is_first_distinct())
+    again = again.filter(scores.labels.rows["grade"].gather(again["label"]) >= scores.settings.min_grade)
     again = again.join(scores.counted.select("q", "k"), on="q").filter(
         (pl.col("rank") <= pl.col("k")).fill_null(True)
     )

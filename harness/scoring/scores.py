@@ -7,10 +7,12 @@ from functools import cached_property
 import polars as pl
 
 from harness.errors import Notice
-from harness.labels import Labels, label_name
+from harness.labels import Labels, marked
 from harness.scoring.causes import Trail, tally
+from harness.scoring.credit import places
 from harness.scoring.measures import Measure, lead_of
 from harness.scoring.settings import Settings
+from harness.scoring.slots import Slots
 from harness.scoring.traffic_scores import TrafficScores
 from harness.stats import TOLERANCE, mean_interval
 from harness.traffic import Latency
@@ -62,7 +64,7 @@ class Scores:
     measures: list[Measure]
     rows: pl.DataFrame
     labels: Labels
-    slots: pl.DataFrame
+    slots: Slots
     shown: int
     trail: Trail
     notices: list[Notice] = field(default_factory=list)
@@ -131,8 +133,9 @@ class Scores:
 
     def with_causes(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Add the likely `cause` of each query's miss, and the rank that its evidence was `found_at`."""
-        causes = self.trail.causes.select(pl.col("q").alias(self.trail_key), "cause", "found_at")
-        return rows.join(causes, on=self.trail_key, how="left", maintain_order="left")
+        causes = self.trail.causes
+        own = places(causes["q"], self.trail.credit.pieces.queries).gather(rows[self.trail_key])
+        return rows.hstack(causes.select("cause", "found_at")[own])
 
     def count_causes(self) -> dict[str, int]:
         return tally(self.with_causes(self.counted.select(self.trail_key))["cause"])
@@ -142,25 +145,21 @@ class Scores:
         if self.lead is None:
             return self.with_evidence(self.rows.clear())
         rows = self.counted
-        share = rows[self.lead.key] / (rows[self.lead.ceiling_key] if self.lead.ceiling_key else 1)
-        short = rows.select("relevant", "q").with_columns(share=share).with_row_index()
-        short = short.filter(pl.col("share") < 1 - TOLERANCE, pl.col("relevant") > 0)
-        order = ["share", -pl.col("relevant").cast(pl.Int64), "q"]
-        return self.with_evidence(rows[short.bottom_k(most, by=order).sort(order)["index"]])
+        share = pl.col(self.lead.key) / (pl.col(self.lead.ceiling_key) if self.lead.ceiling_key else 1)
+        order = [share, -pl.col("relevant").cast(pl.Int64), pl.col("q")]
+        short = rows.lazy().filter(share < 1 - TOLERANCE, pl.col("relevant") > 0)
+        q = short.bottom_k(most, by=order).select("q").collect()["q"]
+        found = rows.filter(marked(q, self.labels.queries.height).gather(rows["q"]))
+        return self.with_evidence(found.sort(order))
 
     def with_evidence(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Add causes; the relevant ids, best first, as `expected`; and the first results as `got`."""
         rows = self.with_causes(rows)
-        wanted = pl.col("q").is_in(rows["q"].drop_nulls().implode())
-        expected = self.labels.rows.filter(wanted, pl.col("grade") >= self.settings.min_grade)
-        if self.labels.has_quotes:
-            expected = expected.with_columns(
-                doc_id=pl.Series(
-                    [label_name(row, _SHOWN_OF_A_QUOTE) for row in expected.to_dicts()], dtype=pl.String
-                )
-            )
+        wanted, labels = marked(rows["q"], self.labels.queries.height), self.labels.rows
+        expected = labels.filter(wanted.gather(labels["q"]) & (labels["grade"] >= self.settings.min_grade))
+        expected = self.labels.named(expected, _SHOWN_OF_A_QUOTE)
         best_first = expected.sort("grade", descending=True, maintain_order=True).group_by("q")
-        got = self.slots.filter(wanted, pl.col("rank") <= self.shown).sort("rank").group_by("q")
+        got = self.slots.of(wanted).filter(pl.col("rank") <= self.shown).sort("rank").group_by("q")
         for lists in (
             best_first.agg(expected=pl.col("doc_id").unique(maintain_order=True)),
             got.agg(got="id"),
@@ -206,13 +205,13 @@ class Scores:
                     max(0.0, interval[0]),
                     min(1.0, interval[1]) if measure.metric.is_share else interval[1],
                 )
-            lowest, highest = totals.get(f"{key}_worst", 0.0), totals.get(f"{key}_best", 0.0)
+            down, up = totals.get(f"{key}_worst", 0.0), totals.get(f"{key}_best", 0.0)
             metrics[key] = Summary(
                 mean=totals[key],
                 ceiling=totals.get(f"{key}_ceiling"),
                 interval=interval,
                 micro=totals.get(f"{key}_micro"),
-                tie_range=(lowest, highest) if (highest - lowest) * size > TOLERANCE else None,
+                tie_range=(totals[key] + down, totals[key] + up) if (up - down) * size > TOLERANCE else None,
                 prevalence=totals.get(f"{key}_prevalence"),
                 ceiling_is_upper_bound=(
                     bool(totals["quoted"])

@@ -16,6 +16,7 @@ from harness.scoring.measures import MAX_K
 from harness.scoring.mismatch import ENOUGH_QUERIES, check_result_ids, matching_field
 from harness.scoring.scores import STATUS, Scores
 from harness.scoring.settings import Settings
+from harness.scoring.slots import Slots
 from harness.scoring.traffic_scores import Reranking, TrafficScores, means
 from harness.traffic import (
     Traffic,
@@ -167,7 +168,8 @@ def _by_query(
     seen = _averaged(scored, by_request, each.trail.causes)
     rows = pl.concat([seen, _not_scored(labels, seen, requests, settings)], how="diagonal").sort("q")
     rows = pl.concat([rows, _strays(requests)], how="diagonal")
-    slots = by_request.slots.rename({"q": "request"}).join(seen.select("request", "q"), on="request")
+    shown = by_request.slots.all().rename({"q": "request"}).join(seen.select("request", "q"), on="request")
+    slots = Slots([(seen["q"], lambda: shown)])
     keys = [measure.key for measure in measures]
     summary = TrafficScores(traffic, requests, scored, keys, settings.weight, _reranking(each, scored))
     scores = replace(by_request, rows=rows, labels=labels, slots=slots, trail=each.trail, traffic=summary)

@@ -3,7 +3,6 @@
 It is JSON Lines: a header, then one sorted line for each query, so that git shows a readable diff.
 """
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
@@ -15,11 +14,12 @@ import msgspec
 import polars as pl
 
 from harness.errors import InputError, newer_format
-from harness.formats.records import read_json_lines
+from harness.formats.records import no_collecting, read_json_lines
 from harness.formats.results import BASELINE_KIND, from_memory
 from harness.formats.source import Source
 from harness.quotes import as_passage
 from harness.runs import Run
+from harness.suite.content import for_digests
 from harness.suite.retriever_schema import PACE
 from harness.suite.suite import Suite
 from harness.traffic import REQUESTS, RESULT_FIELDS, Traffic
@@ -33,14 +33,14 @@ def digest(content: object) -> str:
 
 def digests(suite: Suite) -> dict[str, str | None]:
     """Of content, not of bytes. `suite` covers all that the lock does; `labels` only the labels."""
-    settings, queries = suite.entries
+    settings, queries = for_digests(suite.canonical)
     corpus = (
         sha256(suite.corpus.sort("id").write_ndjson().encode()).hexdigest()[:16] if suite.has_corpus else None
     )
     retriever = suite.file.retriever
     return {
         "suite": digest([settings, queries]),
-        "labels": digest([settings["min_grade"], {query["query_id"]: query["labels"] for query in queries}]),
+        "labels": digest([settings["min_grade"], {query.query_id: query.labels for query in queries}]),
         "corpus": corpus,
         "retriever": digest(retriever.model_dump(exclude_defaults=True, exclude=PACE)) if retriever else None,
     }
@@ -84,7 +84,8 @@ class Baseline:
             **self.header.as_fields(),
             "checksum": self.checksum,
         }
-        return "".join(f"{json.dumps(line, ensure_ascii=False)}\n" for line in (first, *self.lines)).encode()
+        lines = map(msgspec.json.Encoder().encode, (first, *self.lines))
+        return b"\n".join([*(msgspec.json.format(line, indent=0) for line in lines), b""])
 
     @property
     def is_traffic(self) -> bool:
@@ -147,7 +148,8 @@ def read_baseline(source: Source, accept: str) -> Baseline:
     """`accept` is the command that would write it again."""
     hint = f"Restore it from version control, or write it again with: {accept}"
     try:
-        first, *lines = [item for block in read_json_lines(source) for item in block.items] or [{}]
+        with no_collecting():
+            first, *lines = [item for block in read_json_lines(source) for item in block.items] or [{}]
     except InputError as error:
         raise InputError(f"the baseline is damaged: {error.message}", place=error.place, hint=hint) from None
     if first.get("kind") != BASELINE_KIND or not isinstance(first.get("schema"), int):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from os.path import commonprefix
 from typing import Any, NotRequired, TypedDict
 
+import msgspec
 import polars as pl
 
 from harness.labels import Labels, label_name
@@ -42,6 +43,31 @@ class LockedQuery(TypedDict):
     unanswerable: bool
     labelled: bool
     labels: list[LockedLabel]
+
+
+class _Label(msgspec.Struct, gc=False, kw_only=True):
+    doc_id: Any
+    end: Any = msgspec.UNSET
+    grade: Any
+    group: Any
+    quote: Any = msgspec.UNSET
+    source: Any
+    start: Any = msgspec.UNSET
+
+
+class _Query(msgspec.Struct, gc=False):
+    labelled: Any
+    labels: tuple[_Label, ...]
+    query: Any
+    query_id: Any
+    tags: tuple[str, ...]
+    unanswerable: Any
+
+
+def for_digests(canonical: bytes) -> tuple[Entry, list[Any]]:
+    """The settings and the queries, as objects that are far lighter than dicts. Their fields are sorted."""
+    settings, _, queries = canonical.partition(b"\n")
+    return msgspec.json.decode(settings), msgspec.json.Decoder(_Query).decode_lines(queries)
 
 
 def encode(file: SuiteFile, labels: Labels) -> bytes:
