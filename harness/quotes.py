@@ -25,16 +25,16 @@ _ALIKE = (
     | dict.fromkeys("\u201c\u201d", '"')
     | dict.fromkeys("\u2010\u2013\u2014", "-")
 )
+_ASCII_SPACES = bytes(code for code in range(128) if chr(code).isspace())
 _UNLIKE = re.compile(f"[{''.join(_ALIKE)}]")
 
 
 @lru_cache(maxsize=4096)
 def plain(text: str) -> str:
     """Without case, white space or Unicode form. It is decomposed, so a cut between marks changes nothing."""
-    if not text.isascii():
-        text = _UNLIKE.sub(
-            lambda found: _ALIKE[found[0]], normalize("NFKD", normalize("NFKD", text).casefold())
-        )
+    if text.isascii():  # Bytes lose their spaces five times as quickly.
+        return text.lower().encode().translate(None, _ASCII_SPACES).decode()
+    text = _UNLIKE.sub(lambda found: _ALIKE[found[0]], normalize("NFKD", normalize("NFKD", text).casefold()))
     return "".join(text.lower().split())
 
 
@@ -86,6 +86,12 @@ class Quote:
         return plain(self.text or "")
 
     @cached_property
+    def _ends(self) -> tuple[str, str]:
+        """A chunk whose edge overlaps it tellingly has one of these. A character takes up to four bytes."""
+        fewest = _TELLING_BYTES if self._plain.isascii() else _TELLING_BYTES // 4
+        return self._plain[:fewest], self._plain[-fewest:]
+
+    @cached_property
     def _size(self) -> int:
         return len(self._plain) or (self.end or 0) - (self.start or 0)
 
@@ -93,7 +99,9 @@ class Quote:
         """The place at which the chunks first cover it together, and each at which they do so again."""
         own = [(place, chunk) for place, chunk in enumerate(chunks) if self.may_be_in(chunk, documents)]
         # Offsets are needed only to tell two equal passages apart, and one contradiction discredits them.
-        trusts_offsets = not (self.is_unique or any(self._is_contradicted_by(chunk) for _, chunk in own))
+        trusts_offsets = not self.is_unique and (
+            self.start is None or not any(self._is_contradicted_by(chunk) for _, chunk in own)
+        )
         needed, covered = min_coverage * self._size - TOLERANCE, 0
         for place, chunk in own:
             has_offsets, has_text = (
@@ -153,9 +161,11 @@ class Quote:
         quote = self._plain
         if quote in chunk:
             return _bits(0, len(quote))
-        if _is_telling(chunk) and chunk in quote:  # If it is there twice, it is the one not yet seen.
+        if chunk in quote and _is_telling(chunk):  # If it is there twice, it is the one not yet seen.
             parts = (_bits(at, at + len(chunk)) for at in _occurrences(chunk, quote, 0))
             return max(parts, key=lambda part: (part & ~covered).bit_count())
+        if self._ends[0] not in chunk and self._ends[1] not in chunk:
+            return 0
         head, tail = _edge(chunk, quote), _edge(chunk[: len(quote)][::-1], quote[::-1])
         return _bits(0, head) | _bits(len(quote) - tail, len(quote))
 

@@ -39,6 +39,11 @@ class Keyed:
 class RecordBlocks:
     origin: Origin
     read: Callable[[], Iterable[Records]]
+    # The JSON Lines file that they come from.
+    source: Source | None = None
+
+    def tables(self) -> Iterator[Table]:
+        return records.read_json_tables(self.source) if self.source else map(Records.table, self.read())
 
 
 # A bare `Source` is text with no header, such as a TREC file.
@@ -79,7 +84,7 @@ def _load_file(source: Source, key_names: Sequence[str]) -> Content | TableBlock
             raise source.origin.error(f"this is {what}", hint=f"Give it as {FORMATS}, plain, gzip or zstd.")
     if start.startswith((b"{", b"[")) and source.suffix not in {".csv", ".tsv"}:
         if records.is_json_lines(source):
-            return RecordBlocks(source.origin, lambda: records.read_json_lines(source))
+            return RecordBlocks(source.origin, lambda: records.read_json_lines(source), source)
         return load_value(records.decode_lazily(source), source.origin, key_names)
     if header := delimited.find_header(source, key_names):
         return TableBlocks(

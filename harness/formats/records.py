@@ -6,7 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from io import BytesIO
 from itertools import chain, islice
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -49,12 +51,13 @@ class Records:
         return [None] * len(self.items) if key is None else [item.get(key) for item in self.items]
 
     def table(self, keys: Iterable[str] | None = None) -> Table:
-        columns = [
-            column
-            for key in (self.keys() if keys is None else keys)
-            for column in flatten(key, self.values(key))
-        ]
-        return Table(pl.DataFrame([pl.Series(LINE, self.numbers, pl.UInt32), *columns]), self.origin)
+        columns = ((key, self.values(key)) for key in (self.keys() if keys is None else keys))
+        return _table(self.numbers, columns, self.origin)
+
+
+def _table(numbers: Sequence[int], columns: Iterable[tuple[str, list[Any]]], origin: Origin) -> Table:
+    flat = (column for key, values in columns for column in flatten(key, values))
+    return Table(pl.DataFrame([pl.Series(LINE, numbers, pl.UInt32), *flat]), origin)
 
 
 def flatten(name: str, values: list[Any]) -> Iterator[pl.Series]:
@@ -100,22 +103,48 @@ def is_json_lines(source: Source) -> bool:
 
 
 def read_json_lines(source: Source) -> Iterator[Records]:
+    for numbers, block in _numbered_blocks(source):
+        if (records := _records(block, numbers, source)).items:
+            yield records
+
+
+def read_json_tables(source: Source) -> Iterator[Table]:
+    """The same as tables. Records that keep to the first one's keys need no dicts, which halves the time."""
+    for numbers, block in _numbered_blocks(source):
+        if columns := _columns(block, len(numbers)):
+            yield _table(numbers, columns.items(), source.origin)
+        elif (records := _records(block, numbers, source)).items:
+            yield records.table()
+
+
+def _numbered_blocks(source: Source) -> Iterator[tuple[range, bytes]]:
     first = 1
     for block in source.blocks():
-        lines = block.removesuffix(b"\n").split(b"\n")
-        numbers: Sequence[int] = range(first, first + len(lines))
-        first += len(lines)
-        try:
-            with no_collecting():
-                items = list(map(_decode, lines))
-        except _UNREADABLE:  # a blank line, NaN, or a fault to place
-            filled = {number: line for number, line in zip(numbers, lines, strict=True) if line.strip()}
-            numbers, items = (
-                list(filled),
-                [decode_json(line, source, number) for number, line in filled.items()],
-            )
-        if items:
-            yield Records(source.origin, numbers, items)
+        numbers = range(first, first + block.count(b"\n", 0, -1) + 1)
+        yield numbers, block
+        first = numbers.stop
+
+
+def _records(block: bytes, numbers: range, source: Source) -> Records:
+    lines = BytesIO(block).readlines()  # Far quicker than `split` on long lines.
+    try:
+        with no_collecting():
+            items = list(map(_decode, lines))
+    except _UNREADABLE:  # a blank line, NaN, or a fault to place
+        filled = {number: line for number, line in zip(numbers, lines, strict=True) if line.strip()}
+        items = [decode_json(line.removesuffix(b"\n"), source, number) for number, line in filled.items()]
+        return Records(source.origin, list(filled), items)
+    return Records(source.origin, numbers, items)
+
+
+def _columns(block: bytes, lines: int) -> dict[str, list[Any]] | None:
+    with suppress(TypeError, *_UNREADABLE):
+        keys = {f"field{n}": key for n, key in enumerate(_decode(BytesIO(block).readline()))}
+        fields = [(name, Any, None) for name in keys]
+        row = msgspec.defstruct("Row", fields, rename=keys, forbid_unknown_fields=True, gc=False)
+        if len(rows := msgspec.json.Decoder(row).decode_lines(block)) == lines:
+            return {key: list(map(attrgetter(name), rows)) for name, key in keys.items()}
+    return None
 
 
 @dataclass(frozen=True)

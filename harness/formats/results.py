@@ -15,16 +15,8 @@ from harness.formats.detect import Keyed, RecordBlocks
 from harness.formats.lists import SHAPE, BadResult, id_column
 from harness.formats.ranking import ranked_batches
 from harness.formats.records import Records
-from harness.formats.result_tables import (
-    NAME_THE_QUERY,
-    RESULTS,
-    asked_queries,
-    fields_of_lists,
-    from_blocks,
-    from_table,
-    read_errors,
-    unless_failed,
-)
+from harness.formats.result_columns import NAME_THE_QUERY, RESULTS, asked_queries, read_errors, unless_failed
+from harness.formats.result_tables import fields_of_lists, from_blocks, from_table
 from harness.formats.source import Source
 from harness.formats.table import CHUNK_ID, DOC_ID, LINE, QUERY_ID, QUERY_TEXT, Table, TableBlocks, is_named
 from harness.phrases import brief, some
@@ -89,7 +81,7 @@ def from_records(content: RecordBlocks, id_field: str | None, top_k: object = No
     ):
         blocks = TableBlocks(
             content.origin,
-            lambda: (block.table() for block in content.read()),
+            content.tables,
             lambda: records.join_tables(content.read()),
         )
         return from_blocks(blocks, id_field)

@@ -18,6 +18,7 @@ def match_quotes(batch: Batch, q: pl.Series, labels: Labels) -> tuple[pl.DataFra
     results = batch.results.filter(labels.queries_with_quotes.gather(q.gather(batch.results["entry"])))
     results = results.sort("entry", "rank")
     chunks, sizes = list(map(Chunk._make, results.select(fields).iter_rows())), results["entry"].rle()
+    owners = q.to_list()
     matches, end, found, elsewhere = [], 0, 0, 0
     for size, entry in sizes.struct.unnest().iter_rows():
         ranked, end = chunks[end : end + size], end + size
@@ -25,7 +26,7 @@ def match_quotes(batch: Batch, q: pl.Series, labels: Labels) -> tuple[pl.DataFra
             # A bare id may be another document's, but it is far likelier that its text was forgotten.
             for blank in (chunk for chunk in ranked if chunk[1:] == (None,) * 4):
                 raise CannotTell(blank, "text or offsets")
-            for label, quote in labels.quotes[q[entry]].items():
+            for label, quote in labels.quotes[owners[entry]].items():
                 places = list(quote.find(ranked, labels.min_coverage, labels.documents))
                 found += bool(places)
                 elsewhere += not places and quote.is_elsewhere_in(ranked)

@@ -158,13 +158,15 @@ class Scores:
         wanted, labels = marked(rows["q"], self.labels.queries.height), self.labels.rows
         expected = labels.filter(wanted.gather(labels["q"]) & (labels["grade"] >= self.settings.min_grade))
         expected = self.labels.named(expected, _SHOWN_OF_A_QUOTE)
-        best_first = expected.sort("grade", descending=True, maintain_order=True).group_by("q")
-        got = self.slots.of(wanted).filter(pl.col("rank") <= self.shown).sort("rank").group_by("q")
-        for lists in (
-            best_first.agg(expected=pl.col("doc_id").unique(maintain_order=True)),
-            got.agg(got="id"),
-        ):
-            rows = rows.join(lists, on="q", how="left", maintain_order="left")
+        best_first = expected.sort("q", "grade", descending=[False, True], maintain_order=True)
+        if self.labels.has_quotes or expected["group"].count():  # Only these can share a name.
+            best_first = best_first.unique(["q", "doc_id"], keep="first", maintain_order=True)
+        got = self.slots.of(wanted).select("q", "rank", "id").filter(pl.col("rank") <= self.shown)
+        got = got.sort(pl.col("q").cast(pl.UInt64) * (self.shown + 1) + pl.col("rank"))
+        for name, found, column in (("expected", best_first, "doc_id"), ("got", got, "id")):
+            lists = found.set_sorted("q").group_by("q").agg(column)
+            own = places(lists["q"], len(wanted)).gather(rows["q"])
+            rows = rows.with_columns(lists[column].gather(own).alias(name))
         listed = pl.col("expected", "got")
         rows = rows.with_columns(pl.when(pl.col("q").is_not_null()).then(listed.fill_null([])))
         return rows.with_columns(pl.col("got").list.head(pl.col("k").fill_null(self.shown)))
