@@ -16,7 +16,8 @@ def usual_parents(ids: pl.Series) -> pl.Series:
     """Null for an id that does not look like a chunk's."""
     if not ids.str.contains_any(_IN_EVERY_TELLING).any():  # Far quicker than the pattern.
         return ids.clear(len(ids))
-    return ids.str.extract(rf"(?s)^(.+?)(?:{_TELLING})$")
+    parents = ids.str.replace(f"(?:{_TELLING})$", "")  # A group for the rest would take seven times as long.
+    return pl.select(pl.when((parents != ids) & (parents != "")).then(parents)).to_series()
 
 
 def names_documents(labelled: pl.Series, results: pl.DataFrame) -> bool:
