@@ -47,11 +47,11 @@ def render(scores: Scores, *, per_query: bool = False, more: Mapping[str, object
 
 def with_lists(report: Mapping[str, object], lists: Mapping[str, pl.DataFrame]) -> str:
     """Polars writes the long lists, a row a line, many times faster than `json` could."""
-    text = json.dumps(report, indent=2, allow_nan=False).removesuffix("\n}")
+    parts = [json.dumps(report, indent=2, allow_nan=False).removesuffix("\n}")]
     for name, rows in lists.items():
-        lines = rows.write_ndjson().rstrip("\n").replace("\n", ",\n    ")
-        text += f',\n  "{name}": [\n    {lines}\n  ]' if lines else f',\n  "{name}": []'
-    return f"{text}\n}}\n"
+        lines = rows.write_ndjson().replace("\n", ",\n    ", rows.height - 1)
+        parts += [f',\n  "{name}": [\n    ', lines, "  ]"] if lines else [f',\n  "{name}": []']
+    return "".join([*parts, "\n}\n"])
 
 
 def summaries(metrics: dict[str, Summary]) -> dict[str, dict[str, object]]:
