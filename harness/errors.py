@@ -22,6 +22,13 @@ def newer_format(what: str, found: int, known: int, place: str) -> InputError:
     return InputError(message, place=place, hint="Upgrade retrieval-harness.")
 
 
+def no_temporary_space(error: OSError) -> InputError:
+    return InputError(
+        f"cannot write a temporary file: {error.strerror}",
+        hint="Free some space, or set TMPDIR to a folder that has it.",
+    )
+
+
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C, with a message that says what was kept."""
 

@@ -20,7 +20,10 @@ def printable(text: str) -> str:
 
 def brief(value: object) -> str:
     """A value as a message shows it: quoted, escaped and short."""
-    return _BRIEF.repr(value)
+    try:
+        return _BRIEF.repr(value)
+    except ValueError:  # Python spells no integer of thousands of digits.
+        return "a huge number"
 
 
 def count(number: int, noun: str) -> str:
@@ -39,5 +42,5 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest choice, or nothing."""
     from difflib import get_close_matches
 
-    nearest = get_close_matches(word.lower(), list(choices), n=1)
+    nearest = get_close_matches(word[:200].lower(), list(choices), n=1)
     return f"Did you mean {nearest[0]}? " if nearest else ""

@@ -138,7 +138,7 @@ def test_a_newer_lock_is_neither_read_nor_replaced(frozen, write, cli):
         (SUITE + "retriever: {type: bm25, chunk_size: 5, chunk_overlap: 5}\n", ["s.yaml:6", "overlap"]),
         (SUITE + "metrics: [recal@k]\n", ["s.yaml:6", "Did you mean recall?"]),
         (SUITE + "corpus: a: b\n", ["s.yaml:6", "corpus: a: b"]),
-        ("a: &a [1]\nb: *a\n", ["s.yaml:2", "aliases"]),
+        ("k: 1\na: &a [*a]\n", ["s.yaml:2", "inside what it names"]),
         ("k: !!python/object/apply:os.getcwd []\n", ["s.yaml:1"]),
         (SUITE.replace("l.csv", "k.csv"), ["labels is '../labels/k.csv'", "Did you mean"]),
         (SUITE + "chunk_size: 5\n", ["s.yaml:6", "belongs under retriever"]),

@@ -311,8 +311,9 @@ ENDLESS = {
 
 @pytest.mark.parametrize("content", ENDLESS.values(), ids=ENDLESS)
 def test_a_record_that_unzips_beyond_the_limit(write, traces, monkeypatch, content):
-    monkeypatch.setattr("harness.formats.source.LARGEST_RECORD", 2 << 20)
-    traces(write("e", content)).refused("larger than 2 MB")
+    monkeypatch.setattr("harness.limits.LINE_BYTES", 2_000_000)
+    monkeypatch.setattr("harness.limits.RECORD_BYTES", 2_000_000)
+    traces(write("e", content)).refused("than 2 MB")
 
 
 @pytest.mark.parametrize("start", [b'{"resourceSpans": [{"x": ', b'{"runs": '])

@@ -1,12 +1,13 @@
 """Reports go to standard output; progress and messages go to standard error."""
 
+import io
 import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from time import monotonic
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from harness.errors import InputError, Interrupted
 from harness.phrases import printable
@@ -19,8 +20,41 @@ _WIDTH_OFF_SCREEN = 120
 _BAR = 20
 
 
+class _Forgiving(io.FileIO):
+    """`| head` has all that it wants, and there is nowhere to say that standard error failed."""
+
+    _has_failed = False
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return len(data) if self._has_failed else super().write(data)
+        except OSError as error:
+            self._has_failed = True  # Python tries the write again as it exits.
+            if isinstance(error, BrokenPipeError) or self.fileno() == 2:
+                return len(data)
+            raise InputError(
+                f"cannot write the report: {error.strerror}", hint="Write it elsewhere with -o."
+            ) from None
+
+
+def _stream(descriptor: int, like: TextIO | None, *, owned: bool = False) -> TextIO:
+    if like and like.isatty():  # A Windows console is more than a file.
+        return os.fdopen(descriptor, "w", encoding=like.encoding, errors="backslashreplace", closefd=owned)
+    raw = io.BufferedWriter(_Forgiving(descriptor, "w", closefd=owned))
+    return io.TextIOWrapper(raw, like.encoding if like else "utf-8", "backslashreplace", line_buffering=True)
+
+
+def outlive_readers() -> None:
+    """A closed pipe or stream must not change the exit code, whoever prints: Click, or a retriever."""
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if stream is None:  # A new descriptor takes the lowest number that is free.
+            os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
+    sys.stdin = sys.stdin or os.fdopen(0, closefd=False)
+    sys.stdout, sys.stderr = _stream(1, sys.stdout), _stream(2, sys.stderr)
+
+
 def tell(message: str) -> None:
-    with suppress(InputError):  # There is nowhere left to say that standard error failed.
+    with suppress(OSError):  # The terminal has gone.
         emit("".join(f"{printable(line)}\n" for line in message.split("\n")), sys.stderr, sys.stderr.encoding)
 
 
@@ -30,7 +64,7 @@ def reserve_stdout() -> TextIO:
     It works on the file descriptor, to catch a retriever's compiled code and child processes too.
     """
     sys.stdout.flush()
-    reserved = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
+    reserved = _stream(os.dup(1), sys.stdout, owned=True)
     os.dup2(2, 1)
     return reserved
 
@@ -45,17 +79,9 @@ def screen_of(stream: TextIO) -> "Screen":
 
 
 def emit(text: str, stream: TextIO, encoding: str) -> None:
-    try:
-        stream.flush()
-        stream.buffer.write(text.encode(encoding, "backslashreplace"))
-        stream.flush()
-    except OSError as error:
-        with suppress(OSError):  # Python would try the write again as it exits.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        if not isinstance(error, BrokenPipeError):  # `| head` has all that it wants.
-            raise InputError(
-                f"cannot write the report: {error.strerror}", hint="Write it elsewhere with -o."
-            ) from None
+    stream.flush()
+    stream.buffer.write(text.encode(encoding, "backslashreplace"))
+    stream.flush()
 
 
 @contextmanager

@@ -101,8 +101,9 @@ def _pieces(cells: pl.Series) -> list[pl.Series]:
 def restore(rows: pl.DataFrame) -> pl.DataFrame:
     """The reverse of `protect`."""
     columns: dict[str, pl.Series] = {}
-    for bare, column in zip(_unguard(pl.Series(rows.columns)), rows, strict=True):
-        name = column.name if bare in rows.columns else bare
+    taken = set(rows.columns)
+    for bare, column in zip(_unguard(pl.Series(rows.columns)), rows.get_columns(), strict=True):
+        name = column.name if bare in taken else bare
         column = _unguard(column) if column.dtype == pl.String else column
         if (piece := re.fullmatch(r"(.+) \(continued \d+\)", name)) and piece[1] in columns:
             columns[piece[1]] += column.fill_null("")

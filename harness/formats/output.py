@@ -3,7 +3,9 @@
 import gzip
 import os
 import shutil
+import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from harness.errors import InputError
@@ -34,21 +36,30 @@ def check_writable(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
 
 def write_whole(path: Path, data: bytes) -> None:
     """A crash or a full disk leaves the old file as it was. A name that ends in .gz is gzipped."""
+    data = gzip.compress(data, 6, mtime=0) if path.suffix == ".gz" else data
     target = path.resolve()
-    draft = target.with_name(f".harness-{os.urandom(6).hex()}.tmp")
+    drafts = f".harness-{zlib.crc32(os.fsencode(target.name)):08x}-*.tmp"
+    draft = target.with_name(drafts.replace("*", os.urandom(6).hex()))
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
+        for left_by_a_kill in target.parent.glob(drafts):
+            with suppress(OSError):
+                left_by_a_kill.unlink()
         try:
             with draft.open("xb") as file:
-                file.write(gzip.compress(data, 6, mtime=0) if path.suffix == ".gz" else data)
+                file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
-            if target.exists():
+            with suppress(FileNotFoundError):
                 shutil.copymode(target, draft)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
+        if error.filename2 and isinstance(error, FileNotFoundError):
+            raise InputError(
+                "another process is writing it too", place=str(path), hint="Give each its own file."
+            ) from None
         raise InputError(
             f"cannot write it: {error.strerror}",
             place=str(path),

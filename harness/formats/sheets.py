@@ -12,6 +12,10 @@ from harness.formats.workbooks import MOST_ROWS, as_workbook
 
 
 def write_table(path: Path, rows: pl.DataFrame) -> None:
+    write_whole(path, table_bytes(path, rows))
+
+
+def table_bytes(path: Path, rows: pl.DataFrame) -> bytes:
     """As CSV, TSV, xlsx or JSON Lines, by its suffix. Every reader gives the text back as it was."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     file = BytesIO()
@@ -26,7 +30,7 @@ def write_table(path: Path, rows: pl.DataFrame) -> None:
         protect(_lists_joined(rows)).write_csv(file, include_bom=True, separator=separator)
     else:
         rows.write_ndjson(file)
-    write_whole(path, file.getvalue())
+    return file.getvalue()
 
 
 def _lists_joined(table: pl.DataFrame) -> pl.DataFrame:

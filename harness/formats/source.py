@@ -7,14 +7,15 @@ import sys
 import tempfile
 import weakref
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from io import BufferedReader, BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
-from harness.errors import InputError, Origin
+from harness import limits
+from harness.errors import InputError, Origin, no_temporary_space
 from harness.formats.remote import RemoteFile, find_file, is_url
 from harness.phrases import brief, did_you_mean
 
@@ -26,8 +27,6 @@ if TYPE_CHECKING:
 STDIN = "-"
 BLOCK_BYTES = 8 << 20
 HEAD_BYTES = 1 << 16
-# One line, or one record of traces, once it is unzipped.
-LARGEST_RECORD = 1 << 30
 _USUAL_COMPRESSION = 5
 GZIP, ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 
@@ -37,7 +36,8 @@ Stream: TypeAlias = "BufferedReader | GzipFile | ZstdFile"
 class Source:
     def __init__(self, path: str | os.PathLike[str] | RemoteFile, content: bytes | None = None) -> None:
         """With `content`, the path is only its name."""
-        self.remote = None
+        self.remote, self._content = None, content
+        self._measured: set[bytes] = set()
         if isinstance(path, RemoteFile):
             self.remote, path = path, path.url
         elif content is None and is_url(path):
@@ -46,11 +46,9 @@ class Source:
         self.origin = Origin("standard input" if path == STDIN else str(path) or "''")
         self.suffix = Path(re.sub(r"\.(gz|zstd?)$", "", self.path.name.lower())).suffix
         with self._explaining_failures():
-            if content is not None:
-                self._spool(BytesIO(content))
-            elif path == STDIN:
+            if content is None and path == STDIN:
                 self._spool(sys.stdin.buffer)
-            elif not (self.remote or self.path.is_file()):
+            elif content is None and not (self.remote or self.path.is_file()):
                 with self.path.open("rb") as pipe:
                     self._spool(pipe)
 
@@ -59,16 +57,25 @@ class Source:
         return self.__dict__ | {"path": self.path.absolute()}
 
     def _spool(self, stream: BinaryIO) -> None:
-        with tempfile.NamedTemporaryFile(prefix="harness-", delete=False) as copy:
-            self.path = Path(copy.name)
-            weakref.finalize(self, self.path.unlink, missing_ok=True)
-            shutil.copyfileobj(stream, copy)
+        try:
+            with tempfile.NamedTemporaryFile(prefix="harness-", delete=False) as copy:
+                self.path = Path(copy.name)
+                weakref.finalize(self, self.path.unlink, missing_ok=True)
+                shutil.copyfileobj(stream, copy)
+        except OSError as error:
+            raise no_temporary_space(error) from None
+
+    def open_stored(self) -> BufferedReader:
+        """Without unzipping."""
+        if self._content is not None:
+            return BufferedReader(BytesIO(self._content))
+        return self.remote.open() if self.remote else self.path.open("rb")
 
     @contextmanager
     def open(self) -> Iterator[Stream]:
         with (
             self._explaining_failures(),
-            self.remote.open() if self.remote else self.path.open("rb") as file,
+            self.open_stored() as file,
             self.unzipped(file) as stream,
         ):
             if stream.peek(3).startswith(BOM_UTF8):
@@ -98,6 +105,8 @@ class Source:
     @cached_property
     def size(self) -> int:
         """In bytes, as stored."""
+        if self._content is not None:
+            return len(self._content)
         with self._explaining_failures():
             return self.remote.size if self.remote else self.path.stat().st_size
 
@@ -111,7 +120,7 @@ class Source:
         """An estimate, from how much its start holds."""
         if not self.is_compressed or self.remote:
             return self.size * (_USUAL_COMPRESSION if self.is_compressed else 1)
-        with self._explaining_failures(), self.path.open("rb") as file:
+        with self._explaining_failures(), self.open_stored() as file:
             start, held = file.read(4 * HEAD_BYTES), 0
         with suppress(InputError), self.unzipped(BufferedReader(BytesIO(start))) as stream:
             while data := stream.read(HEAD_BYTES):
@@ -120,7 +129,20 @@ class Source:
 
     def read(self) -> bytes:
         with self.open() as stream:
-            return stream.read()
+            if isinstance(stream, BufferedReader):
+                return stream.read()
+            start, size = stream.tell(), len(data := stream.read(limits.LINE_BYTES))
+            if not stream.peek(1):
+                return data
+            del data  # The rest is measured before any of it is held.
+            while more := len(stream.read(BLOCK_BYTES)):
+                check_expansion(size := size + more, self.size, self.origin)
+            stream.seek(start)
+            return stream.read(size)
+
+    def lines(self) -> Generator[bytes]:
+        with self.open() as stream:
+            yield from iter(lambda: self._rest_of_line(stream), b"")
 
     def blocks(self) -> Iterator[bytes]:
         """The content in pieces of a few megabytes that end where a line does."""
@@ -136,24 +158,42 @@ class Source:
                     yield stream.read(size)
 
     def _rest_of_line(self, stream: Stream) -> bytes:
-        line = stream.readline(LARGEST_RECORD + 1)
+        line = stream.readline(limits.LINE_BYTES + 1)
         self.check_record(len(line))
-        return line
+        return line if len(line) <= limits.LINE_BYTES or line.endswith(b"\n") else line + stream.readline()
 
-    def check_record(self, size: int) -> None:
-        if size > LARGEST_RECORD:
-            raise self.origin.error(
-                f"one line or record in it is larger than {LARGEST_RECORD >> 20:,} MB",
-                hint="Write it as JSON Lines with a record on each line, or as several files.",
-            )
+    def check_record(self, held: int, delimiter: bytes = b"\n") -> None:
+        """For a reader to call as a record grows. With no delimiter, the file is one record.
 
-    def read_record(self, stream: Stream) -> bytes:
-        """The rest of a stream that is all one record."""
-        data = bytearray()
-        while more := stream.read(BLOCK_BYTES):
-            data += more
-            self.check_record(len(data))
-        return bytes(data)
+        Once one is large, all of them are measured, so that a refusal takes little memory.
+        """
+        if held <= limits.LINE_BYTES or delimiter in self._measured:
+            return
+        is_table = delimiter == b"\n" and not self.head.lstrip().startswith((b"{", b"["))
+        most = limits.LINE_BYTES if is_table else limits.RECORD_BYTES
+        if self.is_compressed or self.size > most:
+            self._measure(delimiter, most)
+        self._measured.add(delimiter)
+
+    def _measure(self, delimiter: bytes, most: int) -> None:
+        # The size and the line of the record so far, the line being read, and what may start a delimiter.
+        size, line, lines, edge = 0, 1, 1, b""
+        with self.open() as stream:
+            while more := stream.read(min(16 * HEAD_BYTES, most)):
+                block, size = edge + more, size - len(edge)
+                first = block.find(delimiter) if delimiter else -1
+                if (size := size + (len(block) if first < 0 else first)) > most:
+                    what = "line" if delimiter == b"\n" else "record"
+                    raise self.origin.error(
+                        f"this {what} is larger than {most // limits.MB:,} MB",
+                        line if delimiter else None,
+                        hint="If it is the right file, give each record a line, or write several files.",
+                    )
+                if first >= 0:
+                    end = block.rfind(delimiter) + len(delimiter)
+                    size, line = len(block) - end, lines + block.count(b"\n", len(edge), end)
+                lines += more.count(b"\n") if b"\n" in more else 0
+                edge = block[len(block) - len(delimiter) + 1 :]
 
     @cached_property
     def head(self) -> bytes:
@@ -184,6 +224,14 @@ class Source:
             raise self.origin.error(
                 f"cannot read it: {error.strerror}", hint="Check the path and its permissions."
             ) from None
+
+
+def check_expansion(size: int, stored: int, origin: Origin, most_times: int = limits.EXPANSION) -> None:
+    if size > (most := max(limits.RECORD_BYTES, most_times * stored)):
+        raise origin.error(
+            f"its {stored:,} bytes unpack to more than {most // limits.MB:,} MB",
+            hint="Check that it is the right file. If so, give it as plain CSV or JSON Lines.",
+        )
 
 
 def missing_file(path: Path) -> InputError:

@@ -1,6 +1,7 @@
 """xlsx workbooks. Every cell is read as the text that a CSV file would hold."""
 
 import re
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
@@ -10,8 +11,9 @@ from zipfile import BadZipFile, ZipFile
 
 import polars as pl
 
-from harness.errors import Notice, Origin
+from harness.errors import InputError, Notice, Origin
 from harness.formats.delimited import HEADER_WITHIN, Header, NoHeader, as_table, column_names, header_place
+from harness.formats.expansion import check_workbook
 from harness.formats.source import Source
 from harness.formats.table import Table, is_id_name, numbered
 from harness.phrases import brief, some
@@ -27,6 +29,18 @@ _NO_VALUE = re.compile(
 )
 # The library fails to escape `_x0041_x0042_`, so such text is written in runs that end after each `_x`.
 _TWO_ESCAPES = re.compile(r"(?:_x[0-9a-fA-F]{4}){2}_")
+
+# What reading a part of a damaged archive raises. SyntaxError is for its XML.
+DAMAGED = (
+    BadZipFile,
+    zlib.error,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    LookupError,
+    SyntaxError,
+    StopIteration,
+)
 
 Grid = list[list[Any]]
 
@@ -83,6 +97,8 @@ def _filled_sheets(data: bytes, origin: Origin) -> dict[str, Grid]:
 
     grids = {}
     try:
+        if data.startswith(b"PK"):
+            check_workbook(data, origin)
         book = CalamineWorkbook.from_filelike(BytesIO(data))
         for name in book.sheet_names:
             sheet = book.get_sheet_by_name(name, load_merged_cells=True)
@@ -93,7 +109,9 @@ def _filled_sheets(data: bytes, origin: Origin) -> dict[str, Grid]:
                     row[left : left + 1] = grid[top][left : left + 1]
             if any(cell != "" for row in grid for cell in row):
                 grids[name] = grid
-    except CalamineError:
+    except InputError:
+        raise
+    except (CalamineError, *DAMAGED):
         raise origin.error(
             "this is a zip archive, or a spreadsheet that is damaged, locked or not xlsx",
             hint="Unpack the archive, or save the spreadsheet again as .xlsx with no password.",
@@ -120,7 +138,7 @@ def _refuse_lost_values(data: bytes, sheet: str, origin: Origin) -> None:
     try:
         with ZipFile(BytesIO(data)) as archive:
             cells = archive.read(sheet_part(archive, sheet))
-    except (BadZipFile, KeyError, StopIteration):  # another kind of workbook, such as .xls
+    except DAMAGED:  # another kind of workbook, such as .xls
         return
     if (b"<f" in cells or b't="e"' in cells) and (found := _NO_VALUE.search(cells)):
         raise origin.error(

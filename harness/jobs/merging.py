@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -12,7 +11,7 @@ from harness.errors import InputError
 from harness.formats import beir
 from harness.formats.labels import read_labels
 from harness.formats.output import check_new_table, check_writable, write_whole
-from harness.formats.sheets import write_table
+from harness.formats.sheets import table_bytes
 from harness.formats.source import Source, missing_file
 from harness.labelling.edits import CannotHold
 from harness.labelling.label_table import label_table
@@ -128,9 +127,7 @@ def _make(path: Path, old: Labels, plan: Plan) -> None:
     queries = pl.concat(
         [old.queries, new.unique("query_id", keep="first", maintain_order=True)], how="diagonal"
     )
-    with TemporaryDirectory() as folder:
-        write_table(draft := Path(folder, path.name), label_table(queries, applied(old, plan)))
-        content = draft.read_bytes()
+    content = table_bytes(path, label_table(queries, applied(old, plan)))
     # A query that has no label is left out, or marked unanswerable.
     _write_checked(path, content, None, old.queries[old.rows["q"].unique()], old, plan)
 

@@ -54,7 +54,7 @@ def edited(source: Source, table: Table, edits: Edits) -> bytes:
 
 def _as_text_file(source: Source, change: Callable[[str, str], str]) -> bytes:
     """`change` is given the text and its line ending."""
-    with source.path.open("rb") as file:
+    with source.open_stored() as file:
         start = file.read(4)
     if start == ZSTD or (source.is_compressed and source.path.suffix != ".gz"):
         raise CannotHold("changes while it is compressed this way")

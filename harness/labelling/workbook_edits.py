@@ -9,10 +9,11 @@ from io import BytesIO
 from xml.sax.saxutils import escape
 from zipfile import ZipFile
 
+from harness.formats.expansion import column_index
 from harness.formats.guards import CELL_UNITS
 from harness.formats.source import Source
 from harness.formats.table import QUERY_ID, QUERY_TEXT
-from harness.formats.workbooks import MOST_ROWS, find_sheet, sheet_part
+from harness.formats.workbooks import DAMAGED, MOST_ROWS, find_sheet, sheet_part
 from harness.labelling.edits import CannotHold, Cells, Edits, as_text
 
 # Cells by their column, from 0.
@@ -43,8 +44,15 @@ def edit_workbook(source: Source, edits: Edits) -> bytes:
     for number, cells in named.items():
         rows.setdefault(number, {columns[name]: value for name, value in cells.items()})
 
+    try:
+        return _repacked(data, sheet.name, rows)
+    except DAMAGED:  # in a part that reading its cells did not touch
+        raise CannotHold(_UNUSUAL) from None
+
+
+def _repacked(data: bytes, sheet: str, rows: dict[int, Values]) -> bytes:
     with ZipFile(BytesIO(data)) as old, ZipFile(file := BytesIO(), "w") as new:
-        part = sheet_part(old, sheet.name)
+        part = sheet_part(old, sheet)
         for entry in old.infolist():
             content = old.read(entry)
             if entry.filename == part:
@@ -115,5 +123,4 @@ def _letters(index: int) -> str:
 
 
 def _index(place: str) -> int:
-    letters = place.rstrip("0123456789")
-    return sum((ord(each) - ord("A") + 1) * 26**power for power, each in enumerate(letters[::-1])) - 1
+    return column_index(place.rstrip("0123456789"))

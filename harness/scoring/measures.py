@@ -7,14 +7,15 @@ from typing import Literal
 
 import polars as pl
 
+from harness import limits
 from harness.errors import InputError
 from harness.phrases import brief, did_you_mean
 from harness.scoring.metrics import METRICS, Metric, Top
 
+MAX_K = limits.K
 DEFAULT = ("precision@k", "recall@k", "mrr@k", "ndcg@k")
-MAX_K = 1_000_000_000
 
-_SPELLING = re.compile(r"(?P<name>.+?)(?:\s*(?:@|[._](?=\d|k$))\s*(?P<cutoffs>[^@]*))?", re.DOTALL)
+_SPELLING = re.compile(r"(?P<name>.{1,80}?)(?:\s*(?:@|[._](?=\d|k$))\s*+(?P<cutoffs>[^@]*+))?", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,13 @@ def lead_of(measures: Iterable[Measure]) -> Measure | None:
 def parse_measures(spellings: Iterable[str]) -> list[Measure]:
     """Each spelling may list several: `precision@1,3,k` or `mrr,map`."""
     parts = [part for spelling in spellings for part in re.split(r",(?!\s*(?:\d|[kK]\b))", spelling)]
-    return [measure for part in parts or DEFAULT for measure in _parse(part.strip())]
+    measures = [measure for part in parts or DEFAULT for measure in _parse(part.strip())]
+    if len(measures) > limits.MEASURES:
+        raise InputError(
+            f"that makes {len(measures):,} metrics, with their cutoffs",
+            hint=f"The most is {limits.MEASURES:,}.",
+        )
+    return measures
 
 
 def _parse(spelling: str) -> list[Measure]:
@@ -92,9 +99,9 @@ def _plain(name: str) -> str:
 def _cutoff(text: str, spelling: str) -> int | Literal["k"]:
     if text in {"k", "K"}:
         return "k"
-    if re.fullmatch("[0-9]{1,10}", text) and 1 <= int(text) <= MAX_K:
+    if re.fullmatch("[0-9]{1,10}", text) and 1 <= int(text) <= limits.K:
         return int(text)
     raise InputError(
         f"the cutoff in {brief(spelling)} is {brief(text)}",
-        hint=f"A cutoff is k, or a whole number from 1 to {MAX_K:,}: precision@k, recall@10.",
+        hint=f"A cutoff is k, or a whole number from 1 to {limits.K:,}: precision@k, recall@10.",
     )

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from math import isfinite
 from numbers import Integral, Real
 
+from harness import limits
 from harness.errors import InputError
 from harness.phrases import brief
 from harness.provenance import Measured
-from harness.scoring.measures import MAX_K, Measure
+from harness.scoring.measures import Measure
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,11 @@ class Settings:
                     f"{name} is {brief(value)}", hint=f"Give the number of {meaning}: a whole number from 1."
                 )
             object.__setattr__(self, name, value and int(value))  # NumPy's integers are no `int`
-        if self.k and self.k > MAX_K:
-            raise InputError(f"k is {self.k}", hint=f"The largest k is {MAX_K:,}.")
+        if self.k and self.k > limits.K:
+            raise InputError(
+                f"k is {brief(self.k)}",
+                hint=f"The largest k is {limits.K:,}. A metric with no cutoff reads the whole list.",
+            )
         if not isinstance(self.min_grade, Real) or not isfinite(self.min_grade) or self.min_grade < 0:
             raise InputError(
                 f"min_grade is {brief(self.min_grade)}",

@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
 
-from harness.scoring.measures import MAX_K
+from harness import limits
 
 ENTRY_POINTS = "retrieval_harness.retrievers"
 # These change how fast a replay goes, and not what it returns.
 PACE = {"concurrency", "timeout", "rate", "retries"}
 
-Count = Annotated[int, Field(ge=1, le=MAX_K)]
+Count = Annotated[int, Field(ge=1, le=limits.K)]
 Name = Annotated[str, Field(min_length=1)]
 
 

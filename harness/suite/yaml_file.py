@@ -1,6 +1,5 @@
 """Reads YAML into a pydantic model, and gives every fault its line."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, TypeVar, get_args
@@ -9,67 +8,40 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from harness import limits
 from harness.errors import InputError, Origin
 from harness.formats.source import Source
 from harness.phrases import brief, did_you_mean
 from harness.redaction import redact
 from harness.suite.retriever_schema import PACE
+from harness.suite.yaml_loader import Loader, TooLarge
 
 Model = TypeVar("Model", bound=BaseModel)
 # Their values could be secrets.
 _PRIVATE = {"headers", "command", "args", "body", "params", "url"}
-_SCALARS = {
-    "null": "~|null|Null|NULL|",
-    "bool": "true|True|TRUE|false|False|FALSE",
-    "int": r"[-+]?[0-9][0-9_]*(?<!_)",
-    "float": r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?",
-}
-
-
-class _Loader(yaml.SafeLoader):
-    """PyYAML keeps the last of two equal keys, and a few aliases can expand without bound."""
-
-    # YAML 1.2's plain values. In PyYAML's 1.1, 010 is 8, `no` is false and 1e-3 is text.
-    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
-        if kind is not yaml.ScalarNode or not implicit[0]:
-            return str(super().resolve(kind, value, implicit))
-        name = next((name for name, pattern in _SCALARS.items() if re.fullmatch(pattern, value)), "str")
-        return f"tag:yaml.org,2002:{name}"
-
-    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
-        text = str(super().construct_scalar(node))
-        if node.tag.endswith(":int"):
-            return str(int(text))
-        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # JSON's escaped pairs
-
-    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
-        if self.check_event(yaml.AliasEvent):
-            mark = self.peek_event().start_mark  # type: ignore[no-untyped-call]
-            raise yaml.MarkedYAMLError(problem="aliases (*name) are not supported", problem_mark=mark)
-        node = super().compose_node(parent, index)
-        if isinstance(node, yaml.MappingNode):
-            lines: dict[str, int] = {}
-            for key, _ in node.value:
-                if str(key.value) in lines:
-                    problem = f"{brief(key.value)} is already set on line {lines[str(key.value)]}"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-                lines[str(key.value)] = key.start_mark.line + 1
-        return node
+_WHAT_A_SUITE_IS = "A suite is YAML with keys such as k and labels; `harness init` writes one."
 
 
 def read_value(text: str) -> object:
     """One value, as it would be read in a suite."""
-    with suppress(yaml.YAMLError, ValueError):
-        value = yaml.load(text, _Loader)
+    with suppress(yaml.YAMLError, ValueError, OverflowError):
+        value = yaml.load(text, Loader)
         if not isinstance(value, dict | list):
             return value
     return text
 
 
 def read_yaml(source: Source, model: type[Model]) -> Model:
-    text = source.decode(source.read()).replace("\N{NO-BREAK SPACE}", " ")
+    with source.open() as stream:
+        content = stream.read(limits.YAML_BYTES + 1)
+    if len(content) > limits.YAML_BYTES:
+        raise source.origin.error(
+            f"it is larger than {limits.YAML_BYTES // limits.MB} MB, which is the most for a suite",
+            hint=_WHAT_A_SUITE_IS,
+        )
+    text = source.decode(content).replace("\N{NO-BREAK SPACE}", " ")
     try:
-        loader = _Loader(text)
+        loader = Loader(text)
         root = loader.get_single_node()
         data = loader.construct_document(root) if root else None
     except yaml.MarkedYAMLError as error:
@@ -81,17 +53,19 @@ def read_yaml(source: Source, model: type[Model]) -> Model:
         raise source.origin.error(
             f"{problem}, at {brief(redact(near)) if near else 'the end'}",
             line + 1,
-            hint="Write `key: value` with a space after the colon, here and on the line before. "
+            hint="Write the settings out, and keep queries and labels in files of their own."
+            if isinstance(error, TooLarge)
+            else "Write `key: value` with a space after the colon, here and on the line before. "
             "Indent with spaces, and quote text that has a colon or a leading symbol.",
         ) from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise source.origin.error(
             f"not valid YAML: {error}", hint="Check that this is the suite file."
         ) from None
     if not isinstance(data, dict) or root is None:
         raise source.origin.error(
             f"this is not a suite, but {brief(data) if data else 'empty'}",
-            hint="A suite is YAML with keys such as k and labels; `harness init` writes one.",
+            hint=_WHAT_A_SUITE_IS,
         )
     try:
         return model.model_validate(data)

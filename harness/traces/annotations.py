@@ -12,20 +12,22 @@ from harness.traces.spans import Span, as_hex
 from harness.traces.values import follow
 
 _POSITIONS = ("document_position", "documentPosition")
-_LARGEST_WRAPPER = 5
+_LARGEST_WRAPPER, _MOST_WRAPPERS = 5, 16
 _LONGEST_LIST = 100_000
 
 
-def _records(value: Any, most: int | None = None) -> Iterator[dict[str, Any]]:
-    """GraphQL's spans, or single annotations, however deep they are wrapped. `most` is for each list."""
+def _records(value: Any, most: int | None = None, depth: int = 0) -> Iterator[dict[str, Any]]:
+    """GraphQL's spans, or single annotations, through what they are wrapped in. `most` is for each list."""
+    if depth > _MOST_WRAPPERS:
+        return
     if type(value) is dict and ("documentEvaluations" in value or not value.keys().isdisjoint(_POSITIONS)):
         yield value
     elif type(value) is dict and len(value) <= _LARGEST_WRAPPER:
         for each in value.values():
-            yield from _records(each, most)
+            yield from _records(each, most, depth + 1)
     elif type(value) is list:
         for each in value[:most]:
-            yield from _records(each, most)
+            yield from _records(each, most, depth + 1)
 
 
 def is_annotations(sample: Any) -> bool:

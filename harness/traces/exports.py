@@ -12,11 +12,12 @@ from typing import Any
 
 import msgspec
 
+from harness import limits
 from harness.formats.remote import is_url, list_remote
 from harness.formats.source import HEAD_BYTES, Source
 from harness.traces.annotations import is_annotations
 from harness.traces.containers import UnknownRecord, find_records, list_records, phoenix, sdk
-from harness.traces.layouts import LARGE_BLOCK, LARGEST_MESSAGE, MESSAGE_STARTS, csv_header
+from harness.traces.layouts import LARGE_BLOCK, MESSAGE_STARTS, csv_header
 from harness.traces.pieces import Piece, blocks
 
 _OTLP = re.compile(rb'\s*\{\s*"resource(Spans|Logs|Metrics)"\s*:\s*\[')
@@ -165,7 +166,7 @@ def _identify(source: Source) -> tuple[Piece | None, Any]:
         from harness.traces.frames import parquet_columns
 
         return Piece(source, "parquet"), dict.fromkeys(parquet_columns(source))
-    if 0 < int.from_bytes(head[:4]) < LARGEST_MESSAGE and head[4:5] and head[4:5] in MESSAGE_STARTS:
+    if 0 < int.from_bytes(head[:4]) < limits.LINE_BYTES and head[4:5] and head[4:5] in MESSAGE_STARTS:
         return Piece(source, "framed"), True
     # Field 1 with its length, and in it a resource or spans with theirs.
     if re.match(rb"(?s)\n[\x80-\xff]{0,4}[\0-\x7f][\n\x12]", head) and re.search(

@@ -6,6 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from harness import limits
+from harness.errors import InputError
+from harness.phrases import brief
 from harness.traces.queries import find_query
 from harness.traces.steps import Node, Step, Trace, is_named_as_a_stage, role_by_name
 
@@ -109,13 +112,21 @@ def _is_a_stage(guess: Call, earlier: list[Call], turns: list[int]) -> bool:
 
 
 def ancestors(trace: Trace, span_id: str) -> list[str]:
-    """Nearest first. The last may be absent from the trace."""
-    path: list[str] = []
+    """Nearest first. The last may be absent from the trace; or where ids loop, the span itself."""
+    path: dict[str, None] = {}
     node = trace.get(span_id)
-    while node and node.parent_id and node.parent_id != span_id and len(path) < len(trace):  # Ids may loop.
-        path.append(node.parent_id)
+    while node and node.parent_id and node.parent_id not in path:
+        if node.parent_id == span_id and not path:
+            break
+        path[node.parent_id] = None
         node = trace.get(node.parent_id)
-    return path
+        if len(path) > limits.SPAN_DEPTH:
+            raise InputError(
+                f"it is nested more than {limits.SPAN_DEPTH:,} spans deep",
+                place=f"span {brief(span_id)}",
+                hint="Leave its trace out of the export, and end each span before starting the next.",
+            )
+    return list(path)
 
 
 def _outermost(trace: Trace, calls: list[Call]) -> list[Call]:
@@ -123,10 +134,8 @@ def _outermost(trace: Trace, calls: list[Call]) -> list[Call]:
     tops: list[Call] = []
     inner: defaultdict[Call, list[Call]] = defaultdict(list)
     for place, call in enumerate(calls):
-        outer = next(
-            (by_id[each] for each in call.path if each in by_id and call.span_id not in by_id[each].path),
-            None,
-        )
+        is_in_a_loop = call.span_id in call.path[-1:]
+        outer = None if is_in_a_loop else next((by_id[each] for each in call.path if each in by_id), None)
         if outer is None and call.path and call.path[-1] not in trace:
             near = calls[max(0, place - _LOOK_BACK) : place + _LOOK_BACK]
             outer = next((each for each in reversed(near) if _seems_within(call, each)), None)

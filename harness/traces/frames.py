@@ -15,7 +15,8 @@ _ROWS_AT_ONCE = 2000
 
 def parquet_columns(source: Source) -> list[str]:
     if source.remote and not source.is_compressed:
-        source = Source(source.origin.name, _footer(source))
+        size, source = source.size, Source(source.origin.name, _footer(source))
+        source.size = size  # What it unpacks to is held against the whole.
     with scan_parquet(source) as rows:
         return rows.collect_schema().names()
 

@@ -14,8 +14,9 @@ from typing import Any
 
 import msgspec
 
+from harness import limits
 from harness.errors import InputError, Origin
-from harness.formats.source import BLOCK_BYTES, HEAD_BYTES, LARGEST_RECORD, Source
+from harness.formats.source import BLOCK_BYTES, GZIP, HEAD_BYTES, ZSTD, Source
 from harness.traces.containers import UnknownRecord, list_records, otlp, protobuf
 from harness.traces.containers.registry import CONTAINERS
 from harness.traces.pieces import Piece, blocks
@@ -141,8 +142,8 @@ def _is_unfinished(piece: Piece, end: int, rest: str) -> bool:
 
 
 def _protobuf(piece: Piece, sink: Sink) -> Iterator[int]:
-    with piece.source.open() as stream:
-        data = piece.source.read_record(stream)
+    piece.source.check_record(piece.source.size, b"")
+    data = piece.source.read()
     try:
         sink.take_spans(protobuf.read_message(data))
     except MALFORMED:
@@ -161,16 +162,16 @@ def _framed(piece: Piece, sink: Sink) -> Iterator[int]:
             if offset < piece.start:
                 stream.seek(size, io.SEEK_CUR)
                 continue
-            data = stream.read(min(size, LARGEST_MESSAGE))
-            if size >= LARGEST_MESSAGE or (
+            data = stream.read(min(size, limits.LINE_BYTES))
+            if size >= limits.LINE_BYTES or (
                 len(data) < size and (number == 1 or data[:1] not in MESSAGE_STARTS)
             ):
                 raise origin.error("its length is damaged, or it is cut off", number, hint=EXPORT_AGAIN)
             if len(prefix) < 4 or len(data) < size:
                 sink.cut_off(origin.place(number))
                 return
-            with piece.source.unzipped(io.BufferedReader(io.BytesIO(data))) as message:
-                data = piece.source.read_record(message)
+            if data.startswith((GZIP, ZSTD)):
+                data = Source(origin.place(number), data).read()
             try:
                 if data.startswith(b"{"):
                     sink.take(_decode_all(data))
@@ -181,7 +182,6 @@ def _framed(piece: Piece, sink: Sink) -> Iterator[int]:
             yield len(data)
 
 
-LARGEST_MESSAGE = 2**27
 # Protobuf, JSON, zstd and gzip.
 MESSAGE_STARTS = b"\n{\x28\x1f"
 
@@ -194,13 +194,13 @@ def csv_header(source: Source) -> tuple[list[str], str]:
 
 
 def _lines_of(source: Source, text: io.TextIOBase) -> Iterator[str]:
-    while line := text.readline(LARGEST_RECORD + 1):
+    while line := text.readline(limits.LINE_BYTES + 1):
         source.check_record(len(line))
         yield line
 
 
 def _csv(piece: Piece, sink: Sink) -> Iterator[int]:
-    csv.field_size_limit(LARGEST_RECORD)
+    csv.field_size_limit(limits.LINE_BYTES)
     origin, (names, separator) = piece.source.origin, csv_header(piece.source)
     with piece.source.open() as stream:
         lines = io.TextIOWrapper(stream, "utf-8", newline="")

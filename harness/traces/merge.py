@@ -9,11 +9,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
-from tempfile import SpooledTemporaryFile, gettempdir
+from tempfile import SpooledTemporaryFile
 
 import msgspec
 
-from harness.errors import InputError
+from harness.errors import no_temporary_space
 from harness.traces.reading import Reading
 from harness.traces.requests import find_requests
 from harness.traces.scan import Census, Part
@@ -68,11 +68,7 @@ def merged(parts: Iterable[Part], reading: Reading) -> Iterator[Part]:
                     places[bucket].extend((shelf.tell(), shelf.write(digest)))
                 shelf.flush()
             except OSError as error:
-                raise InputError(
-                    f"cannot keep a temporary file there: {error.strerror}",
-                    place=gettempdir(),
-                    hint="Free some space, or set TMPDIR to another folder.",
-                ) from None
+                raise no_temporary_space(error) from None
             yield replace(part, digests=())
         for numbers in places.values():
             digests = []

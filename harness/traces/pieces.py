@@ -57,7 +57,7 @@ def blocks(piece: Piece) -> Iterator[tuple[int, memoryview]]:
         # A record belongs to the range in which the delimiter before it starts.
         delimiter, has_begun = piece.delimiter, not piece.start
         while True:
-            piece.source.check_record(held)
+            piece.source.check_record(held, delimiter)
             if held + _STEP > len(buffer):
                 try:
                     buffer += bytes(_STEP)

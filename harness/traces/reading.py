@@ -56,11 +56,11 @@ class Selection:
     ) -> "Selection":
         values: dict[tuple[str, bool], list[str]] = {}
         for text in (*(f"service={name}" for name in service), *where):
-            if not (parts := re.fullmatch(r"\s*([^=!]+?)\s*(!?)==?\s*(.*?)\s*", text)):
+            if not (parts := re.fullmatch(r"\s*+([^=!]++)(!?)==?(.*)", text.rstrip())):
                 raise InputError(
                     f"{brief(text)} is no condition", hint="Write it like release=1.4 or env!=test."
                 )
-            values.setdefault((parts[1], bool(parts[2])), []).append(parts[3])
+            values.setdefault((parts[1].rstrip(), bool(parts[2])), []).append(parts[3].lstrip())
         conditions = tuple(Condition(name, tuple(each), negated) for (name, negated), each in values.items())
         return cls(_moment(since, ends=False), _moment(until, ends=True), conditions)
 

@@ -23,7 +23,8 @@ _decode = msgspec.json.Decoder().decode
 # A cluster's worker may have threads, which share the warning filters.
 _WARNINGS_LOCK = Lock()
 _STARTS_AS_PYTHON = re.compile(r"[\[{]+'")
-_STRING = re.compile(r"""('[^'\\]*+(?:\\.[^'\\]*+)*+'|"[^"\\]*+(?:\\.[^"\\]*+)*+")""")
+# A string that is never closed runs to the end, or the search would start again at each quote in it.
+_STRING = re.compile(r"""('[^'\\]*+(?:\\.[^'\\]*+)*+'?|"[^"\\]*+(?:\\.[^"\\]*+)*+"?)""")
 _UNKNOWN_ESCAPE = re.compile(r"""\\[^'"nrtxuU]""")
 _IN_JSON = {"None": "null", "True": "true", "False": "false", "nan": "null", "}\n {": "}, {"}
 
