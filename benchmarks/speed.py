@@ -1,4 +1,4 @@
-"""Times the harness beside its peers, and prints one table: uv run --group benchmark benchmarks/speed.py
+"""Times the harness beside its peers, and prints one table: uv run benchmarks/speed.py
 
 Each module in `cases/` adds its `CASES`.
 """
@@ -17,7 +17,7 @@ from statistics import median
 
 from timing import HERE, Case, Timing, prepare, time_once
 
-# The peers settle a few ties the other way: pytrec_eval keeps scores in 32 bits, and ranx ignores ids.
+# pytrec_eval settles a few ties the other way, as it keeps scores in 32 bits.
 AGREEMENT = 5e-5
 HEADER = (
     "| Case | Interface | harness | Memory | Fastest peer | Its time | Its memory | Speed-up |\n"
@@ -72,7 +72,7 @@ def main() -> None:
     for folder in (sysconfig.get_path("purelib"), Path(find_spec("harness").origin).parent):
         compileall.compile_dir(folder, quiet=2)
 
-    versions = ", ".join(f"{name} {version(name)}" for name in ("polars", "pytrec-eval-terrier", "ranx"))
+    versions = ", ".join(f"{name} {version(name)}" for name in ("polars", "pytrec-eval-terrier"))
     print(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}, {versions}; rounds: {options.rounds}\n")
     print(HEADER)
     for case in cases:

@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -19,6 +20,8 @@ from typing import Any
 
 HERE = Path(__file__).parent
 HARNESS = Path(sysconfig.get_path("scripts")) / "harness"
+# Holding more of a job's output would raise the memory of every later one.
+_KEPT_OUTPUT = 2 << 20
 _RECIPES: dict[Path, list[str]] = {}
 
 
@@ -52,7 +55,12 @@ class Timing:
 
 def harness(*arguments: object, figures: Callable[[Any], Sequence[float]], **options: Any) -> Job:
     """The command. `figures` gets its JSON report."""
-    return Job([HARNESS, *arguments, "--format", "json"], lambda text: figures(json.loads(text)), **options)
+    return Job([HARNESS, *arguments, "--format", "json"], lambda text: figures(_summary(text)), **options)
+
+
+def _summary(report: str) -> Any:
+    start, is_long, _ = report.partition(',\n  "per_query"')
+    return json.loads(start + "}" if is_long else report)
 
 
 def script(name: str, *arguments: object, **options: Any) -> Job:
@@ -85,14 +93,21 @@ def time_once(job: Job) -> Timing:
     job.reset()
     peaks: dict[int, int] = {}
     ended, started = threading.Event(), time.perf_counter()
-    with subprocess.Popen(list(map(str, job.command)), stdout=subprocess.PIPE, text=True) as child:
+    command = list(map(str, job.command))
+    with (
+        tempfile.TemporaryFile("w+") as messages,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=messages, text=True) as child,
+    ):
         threading.Thread(target=_watch, args=[child.pid, peaks, ended], daemon=True).start()
-        output = child.stdout.read()
+        output = child.stdout.read(_KEPT_OUTPUT)
+        while child.stdout.buffer.read(_KEPT_OUTPUT):
+            pass
         _, status, usage = os.wait4(child.pid, 0)
-    seconds = time.perf_counter() - started
-    ended.set()
-    if status:
-        sys.exit(f"failed: {' '.join(map(str, job.command))}")
+        seconds = time.perf_counter() - started
+        ended.set()
+        if status:
+            messages.seek(0)
+            sys.exit(f"{messages.read()}failed: {' '.join(command)}")
     if job.times_itself:
         own, output = output.split("\n", 1)
         seconds = float(own)

@@ -24,7 +24,17 @@ def compared(name: str, data: Path, labels: str) -> Case:
     return Case(
         f"{name}, {size(data)}",
         "command",
-        harness("compare", *files[:2], "--labels", files[2], "-m", measures, figures=changes),
+        harness(
+            "compare",
+            *files[:2],
+            "--labels",
+            files[2],
+            "-m",
+            measures,
+            "--no-relevant",
+            "zero",
+            figures=changes,
+        ),
         {f"{PEER} and SciPy": script("peer_compare.py", *files, measures)},
     )
 
@@ -35,7 +45,7 @@ ACCEPT = Job(
     reset=partial((SUITE / "new.jsonl").unlink, missing_ok=True),
 )
 PYTEST = Job(
-    [sys.executable, "-m", "pytest", "-qs", SUITE / "test_gate.py"],
+    [sys.executable, "-m", "pytest", "-qs", "--disable-plugin-autoload", SUITE / "test_gate.py"],
     figures=lambda text: json.loads(text.split("\nchanges ")[1].partition("\n")[0]),
 )
 CASES = [
