@@ -43,7 +43,7 @@ def _recorded(labels: object) -> dict[str, Measured]:
         content = path.read_text("utf-8-sig")
         if (schema := msgspec.json.decode(content, type=_Versioned).schema) <= _SCHEMA:
             return msgspec.json.decode(content, type=_File).models
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(
             f"cannot read the recorded agreement: {error}",
             place=str(path),

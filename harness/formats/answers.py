@@ -78,6 +78,6 @@ def _rank_scored(
     ids = lists.joined(scored.values())
     scores = lists.score_column(ids, lists.joined(each.values() for each in scored.values()))
     rows = queries.select(LINE)[slots["entry"]].with_columns(
-        entry=slots["entry"], id=lists.id_column(ids), score=scores
+        entry=slots["entry"], id=lists.id_column(ids, are_keys=True), score=scores
     )
     return ranking.rank_rows(rows, slots["rank"], queries["query_id"], origin)[0]

@@ -14,11 +14,13 @@ import polars as pl
 
 # What Polars raises for a value that is not of a column's type.
 REFUSED = (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError)
+_DEEPEST = 4
 _PLAIN = {str, int, bool, type(None)}
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+# A string that is never closed runs to the end, or the search would start again at each quote in it.
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?"""
 _NUMPY_NUMBERS = re.compile(r"\[\s*(?:-?\d+(?:\s+|(?=\])))*+\]")
 _NUMPY_FLOATS = re.compile(r"\[\s*-?\d+\.[-+\d.e]*\s[-+\d.e\s]*\]")
-_NUMPY_ARRAY = re.compile(r"(?s)array\((\[.*\])(?:,\s*dtype=[^()]+)?\)")
+_NUMPY_ARRAY = re.compile(r"(?s)array\((\[.*\])(?:,\s*dtype=[^()]{1,80})?\)")
 # NumPy prints no commas, and Python would join such strings into one. It also names its scalars' types.
 _NUMPY_ITEM = re.compile(rf"""(?s)np\.\w+(?=\()|({_QUOTED}|\}})(\s+(?=['"{{]))?""")
 _BARE_LIST = re.compile(r"""[\[{(][^\[\]{}()'"]*[\]})]""")
@@ -35,6 +37,29 @@ def is_missing(value: object) -> bool:
 
 def column_of(name: str, values: list[Any]) -> pl.Series:
     """Python values as a column. What has no column type is spelled as text, so that nothing is coerced."""
+    try:
+        return _column_of(encodable(name), values)
+    except UnicodeEncodeError:
+        return _column_of(encodable(name), [_sound(value) for value in values])
+
+
+def encodable(text: str) -> str:
+    """Text that was cut inside an emoji holds half a character, which UTF-8 cannot."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def _sound(value: Any, depth: int = 0) -> Any:
+    """With all of its text encodable, and without the levels that nothing reads."""
+    if isinstance(value, str):
+        return encodable(value)
+    if type(value) in (list, tuple, set):
+        return type(value)(_sound(each, depth + 1) for each in value if depth <= _DEEPEST)
+    if type(value) is dict:
+        return {_sound(key): _sound(each, depth + 1) for key, each in value.items() if depth <= _DEEPEST}
+    return value
+
+
+def _column_of(name: str, values: list[Any]) -> pl.Series:
     if (texts := as_texts(values)) is not None:
         return texts.alias(name)
     types = set(map(type, values))
@@ -49,20 +74,22 @@ def column_of(name: str, values: list[Any]) -> pl.Series:
     if types == {bool}:
         return pl.Series(name, values, pl.Boolean)
     if float in types and types <= {int, float}:
-        return pl.Series(name, values, pl.Float64, strict=False)
+        with suppress(OverflowError):
+            return pl.Series(name, [each and float(each) for each in values], pl.Float64, strict=False)
     if types == {int}:
-        numbers = pl.Series(name, values, pl.Int64, strict=False)
-        if numbers.null_count() == values.count(None):
-            return numbers
+        with suppress(*REFUSED):
+            return pl.Series(name, values, pl.Int64)
     if types == {list} and set(map(type, chain.from_iterable(filter(None, values)))) <= {str}:
         return pl.Series(name, values, pl.List(pl.String))
     return pl.Series(name, list(map(_spell, values)), pl.String)
 
 
-def as_texts(values: list[Any]) -> pl.Series | None:
-    """The values as a column, if each is text or None."""
+def as_texts(values: list[Any], *, are_keys: bool = False) -> pl.Series | None:
+    """The values as a column, if each is text."""
     if values and type(values[0]) is str:
         with suppress(*REFUSED):
+            if not are_keys:  # Polars would follow a list among them to any depth, and crash.
+                "".join(values)
             return pl.Series(values, dtype=pl.String)
     return None
 
@@ -82,7 +109,7 @@ def _spell(value: object) -> str | None:
 
 def _plain(value: Any, depth: int = 0) -> Any:
     value = _native(value)
-    if type(value) in _PLAIN or depth > 4:
+    if type(value) in _PLAIN or depth > _DEEPEST:
         return value if type(value) in _PLAIN else None
     if isinstance(value, Real):
         return int(value) if isinstance(value, Integral) else float(value)
@@ -96,6 +123,11 @@ def _plain(value: Any, depth: int = 0) -> Any:
 
 def parse_container(text: str) -> Any:
     """A list, set or mapping as JSON, Python, NumPy or PostgreSQL spells it. None if it is none of these."""
+    value = _parse_container(text)
+    return _sound(value) if "\\" in text or text.count("[") + text.count("{") > _DEEPEST else value
+
+
+def _parse_container(text: str) -> Any:
     with suppress(ValueError, RecursionError):
         return json.loads(text)
     if array := _NUMPY_ARRAY.fullmatch(text):

@@ -10,9 +10,10 @@ from io import StringIO
 
 import polars as pl
 
+from harness import limits
 from harness.errors import InputError, Origin
 from harness.formats.guards import ROUNDED, restore
-from harness.formats.source import Source
+from harness.formats.source import BLOCK_BYTES, Source
 from harness.formats.table import (
     LINE,
     QUERY_ID,
@@ -22,6 +23,7 @@ from harness.formats.table import (
     is_id_name,
     is_named,
     numbered,
+    plain_names,
     trim,
 )
 from harness.phrases import brief, count
@@ -29,6 +31,7 @@ from harness.phrases import brief, count
 SEPARATORS = ",\t;|"
 # A title or comments may stand above the header.
 HEADER_WITHIN = 30
+_LONGEST_HEADER = 50 * limits.COLUMNS
 
 
 class NoHeader(InputError):
@@ -48,10 +51,11 @@ class Header:
 
 def find_header(source: Source, key_names: Iterable[str]) -> Header | None:
     """The first line that names a key column; a line with other columns too wins over a title."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))  # It starts at 128 kB.
     lines = source.head.splitlines()[:HEADER_WITHIN]
     alone = None
     for number, line in enumerate(lines, 1):
-        text = source.decode(line, number)[: csv.field_size_limit() - 1]
+        text = source.decode(line, number)[:_LONGEST_HEADER]
         if re.match(r"#[^,;\t]|\S+\s+Q?0\s+\S+\s+\d", text):  # a comment, or a TREC line
             continue
         for separator in SEPARATORS:
@@ -59,7 +63,7 @@ def find_header(source: Source, key_names: Iterable[str]) -> Header | None:
             if any(is_named(name, key_names) for name in names):
                 if len(list(filter(None, names))) > 1:
                     below = b"".join(lines[number : number + 1]).decode(errors="replace")
-                    own = _names(below[: csv.field_size_limit() - 1], separator)
+                    own = _names(below[:_LONGEST_HEADER], separator)
                     if header_place([names, own], key_names) == 2:
                         return Header(number + 1, separator, own)
                     return Header(number, separator, names)
@@ -87,11 +91,7 @@ def header_place(rows: Sequence[Sequence[str | None]], key_names: Iterable[str])
 
 def column_names(header: Header, origin: Origin) -> list[str]:
     names = [name or f"column {number}" for number, name in enumerate(header.names, 1)]
-    if repeated := next((name for name in names if names.count(name) > 1), None):
-        raise origin.error(
-            f"two columns are named {brief(repeated)}", header.line, hint="Rename or remove one of them."
-        )
-    return names
+    return plain_names([LINE, *names], origin, header.line)[1:]
 
 
 def _plain_line_ends(data: bytes, header: Header) -> bytes:
@@ -132,6 +132,8 @@ def _whole_rows(source: Source, first_lines: int) -> Iterator[bytes]:
         if quotes % 2 == 0 and first_lines < 0:
             yield b"".join(held)
             held = []
+        elif len(held) * BLOCK_BYTES > limits.LINE_BYTES:  # Most likely a stray quote.
+            raise ReadWhole
     if held:
         yield b"".join(held)
 
@@ -258,9 +260,11 @@ def _without_filler(rows: pl.DataFrame, header: Header) -> pl.DataFrame:
     comment = first.str.starts_with("# ").fill_null(False) & (not is_named(header.names[0], QUERY_TEXT))
     if comment.any() and not is_id_name(header.names[0]):
         # A passage may start with a Markdown heading.
-        filled = rows.select(pl.sum_horizontal(trim(column).is_not_null() for column in rows.drop(LINE)))
+        filled = rows.select(
+            pl.sum_horizontal(trim(column).is_not_null() for column in rows.get_columns()[1:])
+        )
         comment &= (filled.to_series() == 1) & ~first.str.contains("\n").fill_null(False)
-    cells = [column.str.strip_chars().fill_null("") for column in rows.drop(LINE)]
+    cells = [column.str.strip_chars().fill_null("") for column in rows.get_columns()[1:]]
     blank = pl.all_horizontal(column.str.contains("^(:?--+:?|```)?$") for column in cells)
     again = pl.all_horizontal(column == name for column, name in zip(cells, header.names, strict=True))
     return rows.filter(~comment, ~blank, ~again)

@@ -7,14 +7,13 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-import polars as pl
-
+from harness import limits
 from harness.errors import Origin
 from harness.formats import delimited, frames, records, workbooks
 from harness.formats.cells import column_of
 from harness.formats.records import Records
 from harness.formats.source import Source
-from harness.formats.table import Table, TableBlocks, is_named, numbered
+from harness.formats.table import Table, TableBlocks, is_named, numbered, side_by_side
 from harness.phrases import brief, some
 
 FORMATS = "TREC, CSV, TSV, xlsx, JSON, JSON Lines or Parquet"
@@ -102,7 +101,7 @@ def _load_file(source: Source, key_names: Sequence[str]) -> Content | TableBlock
     return source
 
 
-def load_value(value: object, origin: Origin, key_names: Sequence[str]) -> Content:
+def load_value(value: object, origin: Origin, key_names: Sequence[str], depth: int = 0) -> Content:
     if isinstance(value, Iterator):
         value = list(value)
     elif hasattr(value, "to_dict") and getattr(
@@ -119,8 +118,8 @@ def load_value(value: object, origin: Origin, key_names: Sequence[str]) -> Conte
     if not isinstance(value, Mapping):
         block = records.in_memory(value, origin.name)
     elif not (keys := [key for key in islice(value, 50) if is_named(str(key), key_names)]):
-        if len(value) == 1 and (wrapper := next(iter(value))) in _WRAPPERS:
-            return load_value(value[wrapper], origin, key_names)
+        if len(value) == 1 and (wrapper := next(iter(value))) in _WRAPPERS and depth < limits.NESTING:
+            return load_value(value[wrapper], origin, key_names, depth + 1)
         return Keyed(Origin(origin.name, None), value)
     elif isinstance(value[keys[0]], str) or not isinstance(value[keys[0]], Sized):
         block = Records(origin, [1], [dict(value)])
@@ -146,5 +145,5 @@ def _from_columns(columns: Mapping[Any, Any], origin: Origin) -> Table:
         raise origin.error(
             f"the columns {some(cells)} differ in length", hint="Give each a value for every row."
         )
-    rows = pl.DataFrame([column_of(name, list(each)) for name, each in cells.items()])
+    rows = side_by_side([column_of(name, list(each)) for name, each in cells.items()], origin)
     return numbered(rows, Origin(origin.name, "row"))

@@ -52,6 +52,8 @@ class DamagedFooter(Exception):
 
 def check_parquet(file: BinaryIO, source: Source) -> None:
     """By the sizes in its footer, which Polars does not show."""
+    if source.is_footer_checked:
+        return
     stored, origin = file.seek(0, SEEK_END), source.origin
     file.seek(max(0, stored - 8))
     length = int.from_bytes(file.read(4), "little")
@@ -72,6 +74,7 @@ def check_parquet(file: BinaryIO, source: Source) -> None:
         )
     check_expansion(size, source.size, origin, limits.PARQUET_EXPANSION)
     file.seek(0)
+    source.is_footer_checked = True
 
 
 def check_text(rows: pl.DataFrame, source: Source) -> None:

@@ -21,6 +21,7 @@ from harness.phrases import brief
 
 _SHAPES = 'Labels look like {"q1": ["a", "b"]} or {"q1": {"a": 2, "b": 0}}. An id is text or an integer.'
 _NO_SCORES, _MOST_GRADES = [name for name in GRADE if name != "score"], 20
+_LARGEST_GRADE = 1e100
 _SCORES = ("score", "similarity", "distance")
 _NONE, _POOLED = "\0nothing relevant", "\0pooled"
 
@@ -46,6 +47,11 @@ def read_labels(
     if table.rows.is_empty():
         raise table.origin.error("it holds no labels", hint="Add a row for each query and relevant document.")
 
+    table.refuse(
+        table.rows["grade"].abs().fill_nan(0) > _LARGEST_GRADE,
+        lambda row: f"the grade {row['grade']:g} is too large to add up",
+        "Grades are small numbers, such as 0 to 3.",
+    )
     if _POOLED in table.columns:  # What a retriever returned must not become relevant by default.
         table.refuse(
             table.rows["grade"].is_null() & table.rows["doc_id"].is_not_null(),

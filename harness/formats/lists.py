@@ -14,7 +14,7 @@ from uuid import UUID
 
 import polars as pl
 
-from harness.formats.cells import REFUSED, as_texts, is_missing
+from harness.formats.cells import REFUSED, as_texts, encodable, is_missing
 from harness.formats.table import CHUNK_ID, DOC_ID, trim
 from harness.phrases import brief, some
 from harness.quotes import text_id
@@ -27,6 +27,8 @@ _TEXT = ("text", "page_content", "content")
 NO_ID_NEEDED = ""
 _OWN_ID = (*CHUNK_ID, "_id", *_PARENT)
 _SAMPLE = 2000
+# No offset into a text is this large, and sums of them must not overflow.
+_FURTHEST = 2**40
 
 
 class BadResult(Exception):
@@ -65,7 +67,7 @@ def joined(parts: Iterable[Iterable[Any]]) -> list[Any]:
 
 def as_id(value: object) -> str:
     if isinstance(value, str):
-        if text := str.strip(value).encode(errors="backslashreplace").decode():
+        if text := encodable(str.strip(value)):
             return text
     elif isinstance(value, PurePath):
         return value.as_posix()
@@ -78,15 +80,15 @@ def _is_blank(value: object) -> bool:
     return is_missing(value) or (isinstance(value, str) and not value.strip())
 
 
-def id_column(values: list[Any], *, optional: bool = False) -> pl.Series:
+def id_column(values: list[Any], *, optional: bool = False, are_keys: bool = False) -> pl.Series:
     """`as_id` for many values: at once where they are all alike, else one by one."""
-    ids = as_texts(values)
+    ids = as_texts(values, are_keys=are_keys)
     if ids is not None:
         ids = trim(ids)
-    elif (types := set(map(type, values)) - {type(None)}) <= {str}:
-        ids = trim(pl.Series(values, dtype=pl.String, strict=False))
-    elif types == {int}:
-        ids = pl.Series(values, dtype=pl.Int64, strict=False).cast(pl.String)
+    elif (types := set(map(type, values)) - {type(None)}) in (set(), {str}, {int}):
+        with suppress(*REFUSED):
+            ids = pl.Series(values, dtype=pl.Int64 if int in types else pl.String).cast(pl.String)
+            ids = ids if int in types else trim(ids)
     if ids is not None and (not ids.has_nulls() or (optional and ids.null_count() == values.count(None))):
         return ids
     texts: list[str | None] = []
@@ -152,7 +154,7 @@ def as_scores(ids: list[Any], scores: list[Any]) -> list[float]:
     if set(map(type, scores)) <= {float}:
         return scores
     for index, score in enumerate(scores):
-        if not isinstance(score, Real | Decimal):
+        if (type(score) is int and score.bit_length() > 1023) or not isinstance(score, Real | Decimal):
             message = f"the score of {brief(ids[index])} is {brief(score)}, not a number"
             raise BadResult(message, f"A mapping goes from each id to its score. {SHAPE}", index)
     return list(map(float, scores))
@@ -162,6 +164,7 @@ def score_column(ids: list[Any], scores: list[Any]) -> pl.Series:
     """`as_scores` as a column: at once where Polars takes them all for numbers."""
     if scores and type(scores[0]) is float:
         with suppress(*REFUSED):
+            sum(scores)  # Polars would follow a list in them to any depth, and crash.
             if not (column := pl.Series(scores, dtype=pl.Float64)).has_nulls():
                 return column
     return pl.Series(as_scores(ids, scores), dtype=pl.Float64)
@@ -204,7 +207,9 @@ def _pick(results: list[Any], id_field: str | None) -> tuple[list[Mapping[str, A
         return fields, values
     sizes: list[int | None] = [None] * len(fields)
     if "chars" in keys:
-        sizes = [size if type(size) is int else None for size in first_of(["chars"])]
+        sizes = [
+            size if type(size) is int and 0 <= size < _FURTHEST else None for size in first_of(["chars"])
+        ]
     if "start" in keys and "end" in keys:
         spans = list(map(_offsets, fields))
         values["start"], values["end"] = ([span and span[side] for span in spans] for side in (0, 1))
@@ -231,6 +236,7 @@ def as_fields(result: Any) -> Mapping[str, Any]:
         return {"id": result}
     if isinstance(result, tuple | list) and not hasattr(result, "_fields"):
         is_pair = len(result) == 2 and isinstance(result[1], Real) and not isinstance(result[1], bool)
+        is_pair = is_pair and type(result[0]) not in (tuple, list)
         if is_pair and not all(isinstance(part, Integral) for part in result):
             return {**as_fields(result[0]), "score": result[1]}
         return {"id": result}
@@ -259,9 +265,9 @@ def _as_text(value: object) -> str | None:
 def _offsets(fields: Mapping[str, Any]) -> tuple[int, int] | None:
     start, end = fields.get("start"), fields.get("end")
     if type(start) is int and type(end) is int:
-        return (start, end) if 0 <= start <= end else None
+        return (start, end) if 0 <= start <= end < _FURTHEST else None
     # A frame's column with gaps holds floats.
-    if all(isinstance(each, Real) and isfinite(each) for each in (start, end)):
+    if all(isinstance(each, Real) and each < _FURTHEST and -each < _FURTHEST for each in (start, end)):
         return _offsets({"start": int(fields["start"]), "end": int(fields["end"])})
     return None
 

@@ -4,7 +4,7 @@ import gc
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from io import BytesIO
 from itertools import chain, islice
@@ -14,10 +14,11 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from harness.errors import Origin
+from harness import limits
+from harness.errors import InputError, Origin
 from harness.formats.cells import column_of, is_missing
 from harness.formats.source import Source
-from harness.formats.table import LINE, Table
+from harness.formats.table import LINE, Table, side_by_side
 from harness.phrases import brief
 
 _UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
@@ -57,7 +58,12 @@ class Records:
 
 def _table(numbers: Sequence[int], columns: Iterable[tuple[str, list[Any]]], origin: Origin) -> Table:
     flat = (column for key, values in columns for column in flatten(key, values))
-    return Table(pl.DataFrame([pl.Series(LINE, numbers, pl.UInt32), *flat]), origin)
+    if len(kept := list(islice(flat, limits.RECORD_KEYS + 1))) > limits.RECORD_KEYS:
+        raise origin.error(
+            f"it has more than {limits.RECORD_KEYS:,} distinct keys, such as {brief(kept[-1].name)}",
+            hint="Give every record the same keys, and keep only those that you need.",
+        )
+    return Table(side_by_side([pl.Series(LINE, numbers, pl.UInt32), *kept], origin), origin)
 
 
 def flatten(name: str, values: list[Any]) -> Iterator[pl.Series]:
@@ -95,8 +101,8 @@ def no_collecting() -> Iterator[None]:
 
 def is_json_lines(source: Source) -> bool:
     """Several lines, of which the first is an object by itself."""
-    with source.open() as stream:
-        first, second, *_ = *islice(filter(None, map(bytes.strip, stream)), 2), b"", b""
+    with closing(source.lines()) as lines:
+        first, second, *_ = *islice(filter(None, map(bytes.strip, lines)), 2), b"", b""
     if source.suffix in {".jsonl", ".ndjson"} and first != b"{":
         return first.startswith(b"{") and bool(second)
     return first.startswith(b"{") and first.endswith(b"}") and second.startswith(b"{")
@@ -213,7 +219,14 @@ def _decode_carefully(data: bytes, source: Source, first_line: int) -> Any:
             first_line + error.lineno - 1,
             hint="Correct it, or export the file again if it was cut off.",
         ) from None
-    except RecursionError:
+    except InputError:
+        raise
+    except (RecursionError, ValueError) as error:
+        fault = (
+            "has a number with thousands of digits"
+            if isinstance(error, ValueError)
+            else "is nested too deeply"
+        )
         raise source.origin.error(
-            "the JSON is nested too deeply", first_line, hint="Check that this is the right file."
+            f"the JSON {fault}", first_line, hint="Check that this is the right file."
         ) from None

@@ -31,6 +31,8 @@ RESULTS = (
 RANK = ("rank", "position")
 SCORE = ("score", "similarity", "sim", "similarity_score", "relevance_score")
 SYSTEM = ("system", "run", "run_id", "run_name", "retriever", "model")
+# In milliseconds. Infinity and NaN are beyond it too.
+_NO_TRUE_LATENCY = 1e15
 NAME_THE_QUERY = "Name each result's query in query_id, or give its text in query."
 
 
@@ -70,7 +72,8 @@ def asked_queries(table: Table, *, lone_id: bool) -> pl.DataFrame:
         )
         rows = rows.with_columns(top_k=top_k.cast(pl.UInt32))
     if name := table.find(["latency_ms"]):
-        rows = rows.with_columns(latency_ms=table.numbers(name).fill_nan(None))
+        latency = table.numbers(name)
+        rows = rows.with_columns(latency_ms=pl.when(latency.abs() < _NO_TRUE_LATENCY).then(latency))
     return rows
 
 

@@ -38,6 +38,8 @@ class Source:
         """With `content`, the path is only its name."""
         self.remote, self._content = None, content
         self._measured: set[bytes] = set()
+        # A Parquet file is opened again for each block of rows.
+        self.is_footer_checked = False
         if isinstance(path, RemoteFile):
             self.remote, path = path, path.url
         elif content is None and is_url(path):

@@ -1,6 +1,7 @@
 """Rows with named columns: finding a column by any usual name, and reading its cells."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from harness import limits
 from harness.errors import Notice, Origin
 from harness.formats.cells import LIST_START, parse_container
 from harness.phrases import brief, some
@@ -42,7 +44,7 @@ _BLANKS = ("na", "n/a", "#n/a", "nan", "<na>", "null", "none")
 _LARGEST_EXACT: dict[type, int] = {pl.Float32: 2**24, pl.Float64: 2**53}
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2 * limits.COLUMNS)
 def simplify(name: str) -> str:
     """`Query ID`, `query-id` and `queryId` are one name, as are `relevant?` and `Relevant (0-3)`."""
     return re.sub(r"[\s_?:-]|\((\d[^()]*|y(es)?/no?)\)", "", name.lower())
@@ -70,8 +72,9 @@ class Table:
 
     def find(self, names: Sequence[str]) -> str | None:
         """The one column that goes by any of these names."""
-        found = [name for name in self.columns if is_named(name, names[:1])]
-        found = found or [name for name in self.columns if is_named(name, names)]
+        wanted = list(map(simplify, names))
+        found = [name for name in self.columns if simplify(name) in wanted]
+        found = [name for name in found if simplify(name) == wanted[0]] or found
         if len(found) > 1:
             raise self.origin.error(
                 f"the columns {some(found)} could each be {names[0]}",
@@ -102,9 +105,9 @@ class Table:
                 f"Give one {column} a row.",
             )
             return self.text(None)
-        if cells.dtype == pl.Binary:
+        if kind := {pl.Binary: "bytes", pl.Duration: "durations"}.get(type(cells.dtype)):
             raise self.origin.error(
-                f"{column} holds bytes", hint="Store it as text (in pandas: astype(str))."
+                f"{column} holds {kind}", hint="Store it as text (in pandas: astype(str))."
             )
         if cells.dtype.is_float():
             cells = cells.fill_nan(None)
@@ -219,6 +222,30 @@ class Table:
             )
 
 
+def plain_names(names: list[str], origin: Origin, line: int | None = None) -> list[str]:
+    """Polars takes `*` and `^...$` for patterns, but not with a space after them."""
+    if len(names) > limits.COLUMNS + (LINE in names):
+        raise origin.error(
+            f"it has more than {limits.COLUMNS:,} columns",
+            line,
+            hint="Keep the columns that you need, and give each result or label a row.",
+        )
+    names = [f"{name} " if name == "*" or (name[:1] == "^" and name[-1] == "$") else name for name in names]
+    if len(set(names)) < len(names):
+        [(repeated, _)] = Counter(names).most_common(1)
+        raise origin.error(
+            f"two columns are named {brief(repeated)}", line, hint="Rename or remove one of them."
+        )
+    return names
+
+
+def side_by_side(columns: Sequence[pl.Series], origin: Origin) -> pl.DataFrame:
+    names = plain_names([each.name for each in columns], origin)
+    return pl.DataFrame(
+        [each if each.name == name else each.alias(name) for each, name in zip(columns, names, strict=True)]
+    )
+
+
 class ReadWhole(Exception):
     """A block of a table cannot be understood without the others."""
 
@@ -242,4 +269,5 @@ def trim(cells: pl.Series) -> pl.Series:
 
 
 def numbered(rows: pl.DataFrame, origin: Origin, first: int = 1) -> Table:
+    plain_names([LINE, *rows.columns], origin)
     return Table(rows.with_row_index(LINE, first), origin)

@@ -15,6 +15,8 @@ from harness.scoring.judge import Judged
 
 # With this many answered queries, no labelled id at all is not bad luck.
 ENOUGH_QUERIES = 10
+# An id has a form for each mark in it.
+_LONGEST_COMPARED = 2_000
 _SAMPLE = 20_000
 _LIST_MARKS = ";,|"
 _JOINT = re.compile(r"[#:/\\|._\s@-]+")
@@ -70,8 +72,8 @@ _GUESSES = (
 def likely_cause(given: pl.Series, labelled: pl.Series, *, proven: bool = False) -> str | None:
     """A sentence that shows two ids that nearly match, and the remedy."""
     ours, theirs = (
-        given.unique(maintain_order=True).head(_SAMPLE),
-        labelled.unique(maintain_order=True).head(_SAMPLE),
+        ids.filter(ids.str.len_bytes() <= _LONGEST_COMPARED).unique(maintain_order=True).head(_SAMPLE)
+        for ids in (given, labelled)
     )
     for cause in _CAUSES + _GUESSES * proven:
         our_forms = {form: text for text in ours for form in cause.forms(text) if form}

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from math import isfinite
 from numbers import Integral, Real
+from sys import float_info
 
 from harness import limits
 from harness.errors import InputError
@@ -43,7 +43,7 @@ class Settings:
                 f"k is {brief(self.k)}",
                 hint=f"The largest k is {limits.K:,}. A metric with no cutoff reads the whole list.",
             )
-        if not isinstance(self.min_grade, Real) or not isfinite(self.min_grade) or self.min_grade < 0:
+        if not isinstance(self.min_grade, Real) or not 0 <= self.min_grade <= float_info.max:
             raise InputError(
                 f"min_grade is {brief(self.min_grade)}",
                 hint="Give the lowest grade that is relevant, such as 1 or 2.",

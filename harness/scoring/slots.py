@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from harness.errors import InputError
+from harness.errors import no_temporary_space
 
 HELD_BYTES = 80 << 20
 
@@ -49,10 +49,7 @@ class Shelf:
             with self._lock:
                 return partial(self._take, self._file.seek(0, SEEK_END), self._file.write(data.getbuffer()))
         except OSError as error:
-            raise InputError(
-                f"cannot write a temporary file: {error.strerror}",
-                hint="Free some space, or set TMPDIR to a folder that has it.",
-            ) from None
+            raise no_temporary_space(error) from None
 
     @cached_property
     def _file(self) -> BinaryIO:

@@ -5,9 +5,10 @@ from typing import Any
 
 import polars as pl
 
+from harness import limits
 from harness.formats.cells import is_missing
 from harness.formats.frames import scan_parquet
-from harness.formats.source import Source
+from harness.formats.source import Source, check_expansion
 from harness.traces.containers.registry import Record
 
 _ROWS_AT_ONCE = 2000
@@ -36,7 +37,9 @@ def parquet_rows(source: Source, start: float, end: float) -> Iterator[tuple[int
         height = rows.select(pl.len()).collect().item()
         before, last = int(start * height), int(end * height)
         for batch in rows[before:last].collect_batches(chunk_size=_ROWS_AT_ONCE):
-            yield before, frame_rows(batch), int(batch.estimated_size())
+            size = int(batch.estimated_size())
+            check_expansion(size, source.size, source.origin, limits.PARQUET_EXPANSION)
+            yield before, frame_rows(batch), size
             before += batch.height
         if before < last:
             raise pl.exceptions.ComputeError("rows are missing")

@@ -199,6 +199,13 @@ def _lines_of(source: Source, text: io.TextIOBase) -> Iterator[str]:
         yield line
 
 
+def _is_at_its_end(text: io.TextIOBase) -> bool:
+    try:
+        return not text.read(BLOCK_BYTES).strip()
+    except UnicodeDecodeError:
+        return False
+
+
 def _csv(piece: Piece, sink: Sink) -> Iterator[int]:
     csv.field_size_limit(limits.LINE_BYTES)
     origin, (names, separator) = piece.source.origin, csv_header(piece.source)
@@ -226,7 +233,7 @@ def _csv(piece: Piece, sink: Sink) -> Iterator[int]:
             is_short = (
                 "end of data" in str(fault) if isinstance(fault, csv.Error) else len(cells) < len(names)
             )
-            if not (is_short and has_rows and not lines.read(BLOCK_BYTES).strip()):
+            if not (is_short and has_rows and _is_at_its_end(lines)):
                 raise malformed(fault, origin, number) from None
             sink.cut_off(origin.place(number))
         finally:

@@ -212,7 +212,8 @@ def _label_rows(rows: pl.DataFrame, evidence: list[list[Evidence] | None]) -> pl
     rows = rows[pl.Series([row for row, each in enumerate(listed) for _ in each], dtype=pl.UInt32)]
     labels = list(chain.from_iterable(listed))
     for index, role in enumerate(Evidence._fields):
-        own = column_of(role, list(map(itemgetter(index), labels))).cast(pl.String)
+        values = [str(each) if type(each) is list else each for each in map(itemgetter(index), labels)]
+        own = column_of(role, values).cast(pl.String)
         if role in rows.columns:
             own = own.fill_null(rows[role].cast(pl.String))
         rows = rows.with_columns(own)
