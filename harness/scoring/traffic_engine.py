@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from harness import limits
 from harness.errors import InputError, Notice
 from harness.labels import Labels
 from harness.phrases import brief, count, some
@@ -12,7 +13,6 @@ from harness.runs import Run
 from harness.scoring import annotated, matching, notices
 from harness.scoring.credit import Pieces
 from harness.scoring.each_request import EachRequest
-from harness.scoring.measures import MAX_K
 from harness.scoring.mismatch import ENOUGH_QUERIES, check_result_ids, matching_field
 from harness.scoring.scores import STATUS, Scores
 from harness.scoring.settings import Settings
@@ -64,7 +64,7 @@ def score_annotated(traffic: Traffic, settings: Settings, *, has_min_grade: bool
         annotated.check_grades(labels)
     scorable = _scorable(requests)
     # What a reranker dropped is judged only if the retriever's span was annotated.
-    is_judged = ~pl.col("earlier_grades").list.head(settings.k or MAX_K).list.contains(None)
+    is_judged = ~pl.col("earlier_grades").list.head(settings.k or limits.K).list.contains(None)
     scorable = scorable.with_columns(pl.when(is_judged).then(pl.col("earlier_ids", "earlier_grades")))
     settings = replace(settings, no_relevant="zero")  # A list with nothing relevant in it is a miss.
     each = EachRequest(traffic.name, scorable, annotated.labels_by_request(scorable, labels), settings)
@@ -74,7 +74,7 @@ def score_annotated(traffic: Traffic, settings: Settings, *, has_min_grade: bool
 
 def _without_short_heads(requests: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """A list that lost its end is as good as whole for cutoffs within what is left."""
-    depths = {"k": pl.lit(settings.k) if settings.k else pl.col("top_k"), None: pl.lit(MAX_K)}
+    depths = {"k": pl.lit(settings.k) if settings.k else pl.col("top_k"), None: pl.lit(limits.K)}
     needed = pl.max_horizontal(
         (pl.lit(each.cutoff) if isinstance(each.cutoff, int) else depths[each.cutoff]).alias(str(place))
         for place, each in enumerate(settings.measures)
