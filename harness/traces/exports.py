@@ -157,7 +157,8 @@ def _sample(content: Any) -> Any:
         return dict.fromkeys(map(str, [*content.columns, *content.index.names]))
     if isinstance(content, list | tuple) and content:
         return sdk.is_sdk_span(content[0]) or content[0]
-    return content if isinstance(content, Mapping) and content else None
+    # With more keys than a span could have, it is results by query.
+    return content if isinstance(content, Mapping) and 0 < len(content) <= limits.COLUMNS else None
 
 
 def _identify(source: Source) -> tuple[Piece | None, Any]:

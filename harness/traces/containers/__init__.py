@@ -25,7 +25,8 @@ class UnknownRecord(ValueError):
 
 @lru_cache(maxsize=256)
 def _container_of(keys: tuple[str, ...]) -> Container | None:
-    return next((each for each in CONTAINERS if each.keys.issubset(keys)), None)
+    present = set(keys)
+    return next((each for each in CONTAINERS if each.keys <= present), None)
 
 
 def list_records(text: bytes | memoryview) -> list[Raw] | None:
