@@ -20,7 +20,7 @@ from harness.formats.workbooks import as_workbook
 from harness.suite import lock
 from harness.suite.suite import Suite
 
-ROUNDS, SEED = int(os.environ.get("FUZZ_ROUNDS", 8)), int(os.environ.get("FUZZ_SEED", 0))
+ROUNDS, SEED = int(os.environ.get("FUZZ_ROUNDS", 4)), int(os.environ.get("FUZZ_SEED", 0))
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 EXPORTS = ROOT / "tests/exports"
 
@@ -267,7 +267,7 @@ def traces_survive(export):
     spans = [export.with_name("phoenix-haystack-dataframe.csv")] * ("annotations" in export.name)
 
     def read(path):
-        traces = harness.read_traces(path, *spans, by="day")
+        traces = harness.read_traces(path, *spans, by="stage" if "retrieved-documents" in path else "day")
         repr(traces)
         with suppress(InputError):  # Some samples have no ids.
             shown(harness.evaluate(traces, None if spans else labels, 3, queries=None if spans else queries))

@@ -12,6 +12,8 @@ from warnings import catch_warnings
 
 import polars as pl
 
+from harness import limits
+
 # What Polars raises for a value that is not of a column's type.
 REFUSED = (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError)
 _DEEPEST = 4
@@ -24,6 +26,7 @@ _NUMPY_ARRAY = re.compile(r"(?s)array\((\[.*\])(?:,\s*dtype=[^()]{1,80})?\)")
 # NumPy prints no commas, and Python would join such strings into one. It also names its scalars' types.
 _NUMPY_ITEM = re.compile(rf"""(?s)np\.\w+(?=\()|({_QUOTED}|\}})(\s+(?=['"{{]))?""")
 _BARE_LIST = re.compile(r"""[\[{(][^\[\]{}()'"]*[\]})]""")
+_HALF_A_CHARACTER = re.compile(r"\\(?:u|U0000)[dD][89a-fA-F]")
 # How a list of text starts, whether or not it is whole.
 LIST_START = r"""^(?:array\()?\[\s*(?:['"{]|np\.)"""
 
@@ -40,7 +43,7 @@ def column_of(name: str, values: list[Any]) -> pl.Series:
     try:
         return _column_of(encodable(name), values)
     except UnicodeEncodeError:
-        return _column_of(encodable(name), [_sound(value) for value in values])
+        return _column_of(encodable(name), [_sound(value, _DEEPEST + 1) for value in values])
 
 
 def encodable(text: str) -> str:
@@ -48,14 +51,14 @@ def encodable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
-def _sound(value: Any, depth: int = 0) -> Any:
-    """With all of its text encodable, and without the levels that nothing reads."""
+def _sound(value: Any, levels: int) -> Any:
+    """With its text encodable, and with containers below so many levels emptied."""
     if isinstance(value, str):
         return encodable(value)
     if type(value) in (list, tuple, set):
-        return type(value)(_sound(each, depth + 1) for each in value if depth <= _DEEPEST)
+        return type(value)(_sound(each, levels - 1) for each in value if levels)
     if type(value) is dict:
-        return {_sound(key): _sound(each, depth + 1) for key, each in value.items() if depth <= _DEEPEST}
+        return {_sound(key, levels - 1): _sound(each, levels - 1) for key, each in value.items() if levels}
     return value
 
 
@@ -124,7 +127,8 @@ def _plain(value: Any, depth: int = 0) -> Any:
 def parse_container(text: str) -> Any:
     """A list, set or mapping as JSON, Python, NumPy or PostgreSQL spells it. None if it is none of these."""
     value = _parse_container(text)
-    return _sound(value) if "\\" in text or text.count("[") + text.count("{") > _DEEPEST else value
+    is_plain = not _HALF_A_CHARACTER.search(text) and text.count("[") + text.count("{") <= limits.NESTING
+    return value if is_plain else _sound(value, limits.NESTING)
 
 
 def _parse_container(text: str) -> Any:

@@ -267,7 +267,7 @@ def _offsets(fields: Mapping[str, Any]) -> tuple[int, int] | None:
     if type(start) is int and type(end) is int:
         return (start, end) if 0 <= start <= end < _FURTHEST else None
     # A frame's column with gaps holds floats.
-    if all(isinstance(each, Real) and each < _FURTHEST and -each < _FURTHEST for each in (start, end)):
+    if all(isinstance(each, int) or (isinstance(each, Real) and isfinite(each)) for each in (start, end)):
         return _offsets({"start": int(fields["start"]), "end": int(fields["end"])})
     return None
 

@@ -60,8 +60,12 @@ def _as_text_file(source: Source, change: Callable[[str, str], str]) -> bytes:
         raise CannotHold("changes while it is compressed this way")
     text = source.decode(source.read())
     ending = found[0] if (found := re.search(r"\r\n|\r|\n", text)) else "\n"
+    try:
+        text = change(text, ending)
+    except RecursionError:
+        raise CannotHold("changes, as it is nested too deeply") from None
     # Half a character can only have come from a JSON escape, and goes back as one.
-    return BOM_UTF8 * start.startswith(BOM_UTF8) + change(text, ending).encode(errors="backslashreplace")
+    return BOM_UTF8 * start.startswith(BOM_UTF8) + text.encode(errors="backslashreplace")
 
 
 def _bare(plan: Plan) -> Plan:
