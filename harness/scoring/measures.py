@@ -12,7 +12,6 @@ from harness.errors import InputError
 from harness.phrases import brief, did_you_mean
 from harness.scoring.metrics import METRICS, Metric, Top
 
-MAX_K = limits.K
 DEFAULT = ("precision@k", "recall@k", "mrr@k", "ndcg@k")
 
 _SPELLING = re.compile(r"(?P<name>.{1,80}?)(?:\s*(?:@|[._](?=\d|k$))\s*+(?P<cutoffs>[^@]*+))?", re.DOTALL)
