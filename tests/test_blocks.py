@@ -154,3 +154,22 @@ def test_unjudged_results_are_supposed_relevant_as_deep_as_the_cutoff(k, change)
     labels = {query: {"a": 1, "b": 0} for query in queries}
     report = harness.compare([old, new], labels, k=k + 1, metrics="recall@k").to_dict()
     assert any(f"it would be {change}" in each["message"] for each in report["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("line", "score_of_d"),
+    [
+        ("q  Q0 7 2 3.5 tag", 0.5),
+        ("q Q0 7 2 3.5  tag", 0.5),
+        ("q Q0 7 2.0 3.5 my tag", 0.5),
+        ("q Q0 7 -1 3.5", 0.5),
+        ("q Q0 7 8 2 3.5 tag", None),
+        ("q Q0 7 8 2  3.5 tag", None),
+    ],
+)
+def test_one_odd_line_in_a_tidy_trec_run_is_read_rightly_or_refused(write, score, line, score_of_d):
+    outcome = score(write("r.run", f"q Q0 d 1 3.0 tag\n{line}\n"), write("qrels", "q 0 d 1\n"), "-m", "mrr")
+    if score_of_d:
+        assert outcome.means == {"mrr": score_of_d}
+    else:
+        outcome.refused("r.run:2", "space in an id")

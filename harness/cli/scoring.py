@@ -1,6 +1,7 @@
 """The commands that make suites, and score and compare runs."""
 
 import shlex
+import gc
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -113,6 +114,7 @@ def score(
     from harness.jobs.scoring import score_annotations
     from harness.report import reports
 
+    gc.freeze()  # Else Python looks through every module's objects as it exits.
     if annotated:
         scores = score_annotations(opened, options)
     else:

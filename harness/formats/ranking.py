@@ -26,12 +26,12 @@ def ranked_batches(blocks: Callable[[], Iterable[pl.DataFrame]], origin: Origin)
     """Stream while each query's rows lie together; if they turn out not to, read again and regroup."""
     seen: list[pl.Series] = []
     for rows in _whole_queries(_read_ahead(blocks())):
-        stretches = rows["query_id"].rle().struct.unnest()
-        seen.append(stretches["value"].hash())
+        rows, starts = _numbered(rows)
+        seen.append(rows["query_id"].gather(starts).hash())
         # Looking each time the count doubles finds interleaving early, at a linear cost.
         if len(seen).bit_count() == 1 and _has_repeats(seen):
             break
-        yield partial(_rank, rows, stretches["len"], origin)
+        yield partial(_rank, rows, starts, origin)
     else:
         if not seen or not _has_repeats(seen):
             return
@@ -87,19 +87,23 @@ def _deal(blocks: Iterable[pl.DataFrame]) -> Iterator[list[pl.DataFrame]]:
 def _regroup_and_rank(part: list[pl.DataFrame], origin: Origin) -> Batch:
     rows = pl.concat(part, how="diagonal", rechunk=True)
     groups = rows.select("query_id").with_row_index().group_by("query_id").agg("index")["index"]
-    return _rank(rows[groups.explode()], groups.list.len(), origin)
+    return _rank(*_numbered(rows[groups.explode()]), origin)
 
 
-def _rank(rows: pl.DataFrame, lengths: pl.Series, origin: Origin) -> Batch:
-    starts = lengths.cum_sum() - lengths
+def _numbered(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """The rows with an `entry` for each stretch of one query, and the row at which each starts."""
+    entry = rows["query_id"].rle_id()
+    starts = (entry[1:] != entry[:-1]).arg_true() + 1
+    return rows.with_columns(entry=entry), pl.concat([pl.zeros(1, pl.UInt32, eager=True), starts])
+
+
+def _rank(rows: pl.DataFrame, starts: pl.Series, origin: Origin) -> Batch:
+    lengths = starts.shift(-1, fill_value=rows.height) - starts
     about_query = [name for name in QUERY_COLUMNS if name in rows.columns]
     queries = pl.DataFrame([rows[name].gather(starts) for name in about_query])
     queries = queries.with_columns(line=rows[LINE].gather(starts), returned=lengths)
     rows = rows.drop(about_query).rechunk()
-    positions = pl.select(pl.int_ranges(1, lengths + 1, dtype=pl.UInt32).explode()).to_series()
-    rows = rows.with_columns(
-        entry=pl.zeros(rows.height, pl.UInt32, eager=True).scatter(starts[1:], 1).cum_sum()
-    )
+    positions = pl.int_range(1, rows.height + 1, dtype=pl.UInt32, eager=True) - starts.gather(rows["entry"])
     return Batch(origin, queries, *rank_rows(rows, positions, queries["query_id"], origin))
 
 

@@ -71,37 +71,50 @@ def _first_line(source: Source) -> tuple[int, list[bytes]]:
 
 
 def _read(source: Source, fields: Fields) -> Iterator[pl.DataFrame]:
-    line, usual = 1, any(map(_is_number, _first_line(source)[1][len(fields) - 1 : len(fields)]))
+    line, words = 1, _first_line(source)[1]
+    usual = any(map(_is_number, words[len(fields) - 1 : len(fields)]))
+    # Parsing is half of the time, so it skips what it can. Where lines end in a word, as with a run's tag,
+    # any field too many or too few shows there.
+    has_tag = len(words) >= len(fields) and not usual
+    wanted = [place for place, name in enumerate(fields) if not (has_tag and name == "unused")]
+    has_whole_ranks = "stated_rank" in fields and b"".join(words[3:4]).isdigit()
+    quickest = fields | {"stated_rank": pl.UInt32} if has_whole_ranks else fields
     for block in source.blocks():
         if not block.isascii():
             source.decode(block, line)
             block = block.replace(BOM_UTF8, b"")  # Joined files keep theirs.
-        rows = _parse_tidy(block, fields, line)
+        rows = _parse_tidy(block, quickest, wanted, line)
         if rows is None or _shifted(rows, usual).any():
             block = _tidy(block)
-            rows = _parse(block, fields, " ", line, lenient=True)
+            rows = _parse(block, fields, " ", line)
             _check(rows.with_columns(shifted=_shifted(rows, usual)), block, fields, source, line)
         line += rows.height
-        yield (rows.drop_nulls("query_id") if rows["query_id"].has_nulls() else rows).drop("unused")
+        rows = rows.drop_nulls("query_id") if rows["query_id"].has_nulls() else rows
+        yield pl.DataFrame(
+            [each.cast(fields.get(each.name, each.dtype)) for each in rows if each.name != "unused"]
+        )
 
 
-def _parse(block: bytes, fields: Fields, separator: str, first_line: int, *, lenient: bool) -> pl.DataFrame:
-    """One row a line. Where `lenient`, a field that is absent or unreadable is null."""
+def _parse(
+    block: bytes, fields: Fields, separator: str, first_line: int, strictly: list[int] | None = None
+) -> pl.DataFrame:
+    """One row a line. A field that is absent or unreadable is null, unless some are read `strictly`."""
     return pl.read_csv(
         block,
         has_header=False,
         separator=separator,
         quote_char=None,
         schema=fields,
-        ignore_errors=lenient,
-        truncate_ragged_lines=lenient,
-        extra_columns="ignore" if lenient else "raise",
+        columns=strictly,
+        ignore_errors=not strictly,
+        truncate_ragged_lines=not strictly,
+        extra_columns="raise" if strictly else "ignore",
         missing_columns="insert",
         raise_if_empty=False,
     ).with_row_index(LINE, first_line)
 
 
-def _parse_tidy(block: bytes, fields: Fields, first_line: int) -> pl.DataFrame | None:
+def _parse_tidy(block: bytes, fields: Fields, wanted: list[int], first_line: int) -> pl.DataFrame | None:
     """Most files have one separator between fields and nothing odd. Any oddity fails, or leaves a null."""
     tabs = b"\t" in block
     if (tabs and b" " in block) or (b"#" in block and (block.startswith(b"#") or b"\n#" in block)):
@@ -109,8 +122,9 @@ def _parse_tidy(block: bytes, fields: Fields, first_line: int) -> pl.DataFrame |
     if b"\n" not in block:
         return None
     with suppress(pl.exceptions.PolarsError):
-        rows = _parse(block, fields, "\t" if tabs else " ", first_line, lenient=False)
-        return None if any(column.has_nulls() for column in rows.drop("extra")) else rows
+        rows = _parse(block, fields, "\t" if tabs else " ", first_line, wanted)
+        required = rows.drop("extra") if len(wanted) == len(fields) else rows
+        return None if any(column.has_nulls() for column in required) else rows
     return None
 
 
