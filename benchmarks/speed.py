@@ -1,4 +1,4 @@
-"""Times the harness beside its peers, and prints one table: uv run benchmarks/speed.py
+"""Times the harness beside its peers, and prints one table: uv run --group benchmark benchmarks/speed.py
 
 Each module in `cases/` adds its `CASES`.
 """
@@ -20,7 +20,7 @@ from timing import HERE, Case, Timing, prepare, time_once
 # pytrec_eval settles a few ties the other way, as it keeps scores in 32 bits.
 AGREEMENT = 5e-5
 HEADER = (
-    "| Case | Interface | harness | Memory | Fastest peer | Its time | Its memory | Speed-up |\n"
+    "| Case | Interface | harness | Memory | Peer | Its time | Its memory | Speed-up |\n"
     "|---|---|--:|--:|---|--:|--:|--:|"
 )
 

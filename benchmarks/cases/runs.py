@@ -1,6 +1,7 @@
 """Scoring runs. The peer is pytrec_eval, behind a plain loop for the formats that it cannot read."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from timing import Case, generated, harness, means, script
@@ -42,6 +43,12 @@ def scored(name: str, run: Path, labels: str = "qrels", *options: str, alone: bo
     )
 
 
+def beside(library: str, data: Path) -> Case:
+    """These are slower than pytrec_eval, so they have a row each and no more."""
+    peer = script("peer_libraries.py", library, data / "sorted.run", data / "qrels")
+    return replace(scored("TREC", data / "sorted.run"), peers={library: peer})
+
+
 def called(kind: str, data: Path) -> Case:
     ours, theirs = (
         script("in_memory.py", side, kind, data / "sorted.run", data / "qrels", times_itself=True)
@@ -54,6 +61,7 @@ CASES = [
     scored("TREC", DEEP / "sorted.run"),
     scored("TREC", WIDE / "sorted.run"),
     scored("TREC", trec(200, 100) / "sorted.run"),
+    *(beside(library, DEEP) for library in ("ir_measures", "ranx")),
     *(called(kind, data) for kind in ("dicts", "pandas", "Polars") for data in (DEEP, WIDE)),
     called("paths", SMALL_DEEP),
     scored("CSV", DEEP / "run.csv"),

@@ -1,5 +1,7 @@
 """Trace exports, beside a plain loop that only pulls out the ids."""
 
+from dataclasses import replace
+
 from timing import Case, generated, harness, script
 
 
@@ -34,7 +36,7 @@ def export(
 
 CASES = [
     export("OTLP JSON", 400),
-    export("OTLP JSON", 4000),
+    replace(export("OTLP JSON", 4000), peers={}),
     export("OTLP JSON, 48 spans a line", 400, spans_a_line=48),
     export("OTLP JSON, gzipped", 400, file="traces.jsonl.gz"),
     export("OTLP JSON, ids in metadata", 400, "--id-field", "metadata.chunk_id"),
