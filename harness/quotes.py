@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 from unicodedata import normalize
 from zlib import crc32
 
@@ -38,7 +38,7 @@ def plain(text: str) -> str:
     return "".join(text.lower().split())
 
 
-class Chunk(NamedTuple):
+class Chunk(msgspec.Struct, frozen=True, gc=False):
     id: str
     doc_id: str | None
     text: str | None
@@ -47,7 +47,8 @@ class Chunk(NamedTuple):
 
     @classmethod
     def of(cls, result: str | Mapping[str, Any]) -> "Chunk":
-        return cls._make(map(({"id": result} if isinstance(result, str) else result).get, cls._fields))
+        fields: Any = {"id": result} if isinstance(result, str) else result
+        return cls(*map(fields.get, cls.__struct_fields__))
 
 
 def as_passage(text: str | None, start: int | None, end: int | None) -> str | None:
@@ -86,18 +87,13 @@ class Quote:
         return plain(self.text or "")
 
     @cached_property
-    def _ends(self) -> tuple[str, str]:
-        """A chunk whose edge overlaps it tellingly has one of these. A character takes up to four bytes."""
-        fewest = _TELLING_BYTES if self._plain.isascii() else _TELLING_BYTES // 4
-        return self._plain[:fewest], self._plain[-fewest:]
-
-    @cached_property
     def _size(self) -> int:
         return len(self._plain) or (self.end or 0) - (self.start or 0)
 
     def find(self, chunks: Sequence[Chunk], min_coverage: float, documents: Collection[str]) -> Iterator[int]:
         """The place at which the chunks first cover it together, and each at which they do so again."""
-        own = [(place, chunk) for place, chunk in enumerate(chunks) if self.may_be_in(chunk, documents)]
+        if not (own := self._candidates(chunks, documents)):
+            return
         # Offsets are needed only to tell two equal passages apart, and one contradiction discredits them.
         trusts_offsets = not self.is_unique and (
             self.start is None or not any(self._is_contradicted_by(chunk) for _, chunk in own)
@@ -116,6 +112,27 @@ class Quote:
             if part and (covered := covered | part).bit_count() >= needed:
                 yield place
                 covered = 0
+
+    def _candidates(self, chunks: Sequence[Chunk], documents: Collection[str]) -> list[tuple[int, Chunk]]:
+        """With their places. Most chunks have nothing of it, and are ruled out here at little cost."""
+        own = list(enumerate(chunks))
+        if self.doc_id is not None:
+            own = [(place, chunk) for place, chunk in own if self.may_be_in(chunk, documents)]
+        if self.text is None:
+            return own
+        # To hold it or overlap it tellingly, a chunk has its head, or its tail early on, or lies within it.
+        quote, size = self._plain, len(self._plain)
+        fewest = _TELLING_BYTES if quote.isascii() else _TELLING_BYTES // 4  # Up to four bytes a character.
+        head, tail, has_offsets = quote[:fewest], quote[-fewest:], self.start is not None
+        return [
+            (place, chunk)
+            for place, chunk in own
+            if chunk.text is None
+            or (has_offsets and self._can_use_offsets(chunk))
+            or head in (words := plain(chunk.text))
+            or tail in words[:size]
+            or words in quote
+        ]
 
     def may_be_in(self, chunk: Chunk, documents: Collection[str]) -> bool:
         """`documents` has the labels' own, which show that a result with no parent is another document."""
@@ -164,8 +181,6 @@ class Quote:
         if chunk in quote and _is_telling(chunk):  # If it is there twice, it is the one not yet seen.
             parts = (_bits(at, at + len(chunk)) for at in _occurrences(chunk, quote, 0))
             return max(parts, key=lambda part: (part & ~covered).bit_count())
-        if self._ends[0] not in chunk and self._ends[1] not in chunk:
-            return 0
         head, tail = _edge(chunk, quote), _edge(chunk[: len(quote)][::-1], quote[::-1])
         return _bits(0, head) | _bits(len(quote) - tail, len(quote))
 

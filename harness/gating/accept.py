@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from harness.errors import InputError
-from harness.formats.records import no_collecting
 from harness.formats.results import DEEPER
 from harness.gating.validity import asked_depth, relevant_ids
 from harness.labels import Labels
@@ -37,12 +36,12 @@ def make_baseline(suite: Suite, run: Run | Traffic, scores: Scores, revision: in
             *(cutoff for cutoff in cutoffs if isinstance(cutoff, int)),
         )
     )
-    with no_collecting():
-        answers, was_cut = _of_run(run, scores, kept) if isinstance(run, Run) else _of_traffic(scores, kept)
-        lines = _lines(suite, scores.labels, answers)
+    content = digests(suite)  # First, so that the lines reuse its memory.
+    answers, was_cut = _of_run(run, scores, kept) if isinstance(run, Run) else _of_traffic(scores, kept)
+    lines = _lines(suite, scores.labels, answers)
     depth = min(filter(None, [asked_depth(suite, run, scores), kept if was_cut else None]), default=None)
     unscorable = scores.traffic.unscorable_share if scores.traffic else None
-    return Baseline(Header(revision, reason, suite.k, depth, digests(suite), unscorable), lines)
+    return Baseline(Header(revision, reason, suite.k, depth, content, unscorable), lines)
 
 
 def _lines(suite: Suite, labels: Labels, answers: Answers) -> list[dict[str, Any]]:

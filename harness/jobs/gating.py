@@ -8,6 +8,7 @@ from pathlib import Path
 from harness.comparison import Comparison, Pair, compare, news, shared_queries, with_companions
 from harness.errors import InputError, Notice
 from harness.formats.output import check_writable, write_whole
+from harness.formats.records import no_collecting
 from harness.formats.source import Source
 from harness.gating import rules, validity
 from harness.gating.accept import make_baseline
@@ -55,11 +56,18 @@ def accept(suite: Suite, candidate: Candidate, reason: str) -> Accepted:
     scorer, asked = _scorer(suite, own_rules, suite.labels, suite.file.min_grade)
     run = candidate.run(suite, scorer)
     scores = scorer.score(run)
-    baseline = make_baseline(suite, run, scores, revision, reason.strip().encode(errors="replace").decode())
-    if is_new := old is None or old.checksum != baseline.checksum:
-        write_whole(path, replace(baseline, header=replace(baseline.header, revision=revision + 1)).encode())
+    reason = reason.strip().encode(errors="replace").decode()
+    with no_collecting():  # Until its many lines are freed.
+        is_new = _write_if_new(path, make_baseline(suite, run, scores, revision, reason), old)
     broken = [each for each in check_rules(own_rules, Pair(scores, scores, asked)) if each.status != "pass"]
     return Accepted(path, scores, is_new, _against(old, scorer, scores), broken)
+
+
+def _write_if_new(path: Path, baseline: Baseline, old: Baseline | None) -> bool:
+    if is_new := old is None or old.checksum != baseline.checksum:
+        header = replace(baseline.header, revision=baseline.header.revision + 1)
+        write_whole(path, replace(baseline, header=header).encode())
+    return is_new
 
 
 def gate(path: str | os.PathLike[str], candidate: Candidate, base_ref: str | None) -> Verdict:

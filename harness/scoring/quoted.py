@@ -1,5 +1,7 @@
 """Matches a batch of results against quote labels."""
 
+from itertools import repeat
+
 import polars as pl
 
 from harness.errors import InputError, Notice
@@ -14,18 +16,21 @@ _MATCHES = {"entry": pl.UInt32, "rank": pl.UInt32, "label": pl.UInt32}
 
 def match_quotes(batch: Batch, q: pl.Series, labels: Labels) -> tuple[pl.DataFrame, list[Notice]]:
     """A row for each `entry`, `rank` and `label` where a quote is supplied."""
-    fields = [name if name in batch.results.columns else pl.lit(None).alias(name) for name in Chunk._fields]
     results = batch.results.filter(labels.queries_with_quotes.gather(q.gather(batch.results["entry"])))
     results = results.sort("entry", "rank")
-    chunks, sizes = list(map(Chunk._make, results.select(fields).iter_rows())), results["entry"].rle()
+    columns = (
+        results[name].to_list() if name in results else repeat(None) for name in Chunk.__struct_fields__
+    )
+    chunks, sizes = list(map(Chunk, *columns)), results["entry"].rle()
     owners = q.to_list()
     matches, end, found, elsewhere = [], 0, 0, 0
     for size, entry in sizes.struct.unnest().iter_rows():
         ranked, end = chunks[end : end + size], end + size
         try:
             # A bare id may be another document's, but it is far likelier that its text was forgotten.
-            for blank in (chunk for chunk in ranked if chunk[1:] == (None,) * 4):
-                raise CannotTell(blank, "text or offsets")
+            for chunk in ranked:
+                if chunk.text is None and (chunk.doc_id, chunk.start, chunk.end) == (None, None, None):
+                    raise CannotTell(chunk, "text or offsets")
             for label, quote in labels.quotes[owners[entry]].items():
                 places = list(quote.find(ranked, labels.min_coverage, labels.documents))
                 found += bool(places)
