@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import harness
-from harness.formats import answers, frames, source
+from harness.formats import answers, delimited, frames, source
 from harness.scoring import credit, slots
 
 LABELS = {"q1": ["b"], "q2": ["c"], "q3": ["a"]}
@@ -173,3 +173,33 @@ def test_one_odd_line_in_a_tidy_trec_run_is_read_rightly_or_refused(write, score
         assert outcome.means == {"mrr": score_of_d}
     else:
         outcome.refused("r.run:2", "space in an id")
+
+
+@pytest.mark.parametrize(("ending", "size"), [("\n", 6), ("\r\n", 5)])
+def test_line_ends_in_quoted_text_are_read_alike_in_every_block(tmp_path, ending, size):
+    rows = ["query_id,doc_id,text", *(f'q{n},a,"x\r\ny\rz"' for n in range(9))]
+    (path := tmp_path / "r.csv").write_bytes(ending.join([*rows, ""]).encode())
+    scores = harness.evaluate(path, {f"q{n}": ["a"] for n in range(9)}, metrics="context_chars@1")
+    assert set(scores.per_query["context_chars@1"]) == {size}
+
+
+def test_passages_of_many_lines_still_come_in_small_blocks(tmp_path):
+    row = 'q,a,"' + 'a ""line"" of text\n' * 30 + '"\n'
+    (path := tmp_path / "r.csv").write_text("query_id,doc_id,text\n" + row * 200)
+    blocks = list(delimited._whole_rows(source.Source(path), 1))
+    assert b"".join(blocks) == path.read_bytes()
+    assert all(block.endswith(b'\n"\n') for block in blocks)
+    assert max(map(len, blocks)) < source.BLOCK_BYTES + 2 * len(row)
+
+
+@pytest.mark.parametrize("answer", [{"doc_id": "a", "rank": 1}, {"results": ["a"]}])
+def test_a_file_may_begin_with_failed_queries(tmp_path, answer):
+    records = [{"query_id": "q1", "error": "timeout"}, {"query_id": "q2", "error": "timeout"}]
+    content = "".join(f"{json.dumps(each)}\n" for each in [*records, {"query_id": "q3", **answer}])
+    scores = scored(tmp_path, "r.jsonl", content)
+    assert (list(scores.per_query["mrr"]), scores.queries["error"]) == ([0, 0, 1], 2)
+
+
+def test_joined_json_lines_may_each_have_a_byte_order_mark(tmp_path):
+    content = "".join(f"\ufeff{json.dumps({'query_id': q, 'results': ids})}\n" for q, ids in LABELS.items())
+    assert scored(tmp_path, "r.jsonl", content)["mrr"] == 1

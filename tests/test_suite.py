@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import harness
+
 SUITE = "name: s\nk: 2\nlabels: ../labels/l.csv\nqueries: ../labels/q.csv\nrubric: It states the answer.\n"
 LABELS = "query_id,doc_id,grade,group\nq1,a,1,g\nq1,b,2,g\nq2,c,1,\n"
 QUERIES = 'query_id,query,tags,unanswerable\nq1,"two\nlines",x;y,\nq2,second,,\nq3,third,,true\n'
@@ -149,3 +151,11 @@ def test_a_newer_lock_is_neither_read_nor_replaced(frozen, write, cli):
 def test_faults_in_the_suite_file(text, phrases, use, write):
     write("suites/s.yaml", text)
     use().refused(*phrases)
+
+
+def test_a_key_that_starts_with_x_holds_anchors(write):
+    (
+        write("l.csv", "query_id,query,doc_id\nq,text,a\n"),
+        write("s.yaml", "x-size: &size 3\nk: *size\nlabels: l.csv\n"),
+    )
+    assert harness.run_suite("s.yaml", retriever=lambda query, k: ["a"]).k == 3

@@ -13,7 +13,7 @@ import polars as pl
 from harness import limits
 from harness.errors import InputError, Origin
 from harness.formats.guards import ROUNDED, restore
-from harness.formats.source import BLOCK_BYTES, Source
+from harness.formats.source import Source
 from harness.formats.table import (
     LINE,
     QUERY_ID,
@@ -94,11 +94,11 @@ def column_names(header: Header, origin: Origin) -> list[str]:
     return plain_names([LINE, *names], origin, header.line)[1:]
 
 
-def _plain_line_ends(data: bytes, header: Header) -> bytes:
+def _plain_line_ends(data: bytes, header: Header, source: Source) -> bytes:
     """LF throughout. But where the first line ends in LF, a CR in a quoted cell is part of its text."""
     if b"\r" not in data:
         return data
-    if b'"' in data and b"\r" not in data[: data.find(b"\n")]:
+    if b'"' in data and b"\r" not in source.head.partition(b"\n")[0]:
         return re.sub(rb"(%s)|\r\n?" % _quoted_cell(header), lambda found: found[1] or b"\n", data)
     data = data.replace(b"\r\n", b"\n")
     return data.replace(b"\r", b"\n") if b"\r" in data else data
@@ -110,32 +110,44 @@ def _quoted_cell(header: Header) -> bytes:
 
 
 def read_delimited(source: Source, header: Header) -> Table:
-    data = _below(header.line, _plain_line_ends(source.read(), header))
+    data = _below(header.line, _plain_line_ends(source.read(), header, source))
     return _parse(data, header, source, is_whole=True)
 
 
 def read_blocks(source: Source, header: Header) -> Iterator[Table]:
     above = header.line
     for block in _whole_rows(source, above):
-        data = _below(above, _plain_line_ends(block, header))
+        data = _below(above, _plain_line_ends(block, header, source))
         yield _parse(data, header, source, is_whole=False)
         above, header = 0, replace(header, line=header.line + data.count(b"\n"))
 
 
 def _whole_rows(source: Source, first_lines: int) -> Iterator[bytes]:
     """Blocks that do not end inside a quoted cell. The first has at least `first_lines`."""
-    held, quotes = [], 0
+    held, quotes = list[bytes](), 0
     for block in source.blocks():
-        held.append(block)
         quotes += block.count(b'"') if b'"' in block else 0
+        end = _last_row_end(block) if quotes % 2 else len(block)
+        has_header = first_lines < 0 or block.count(b"\n", 0, end) > first_lines
         first_lines -= block.count(b"\n") if first_lines >= 0 else 0
-        if quotes % 2 == 0 and first_lines < 0:
-            yield b"".join(held)
+        if end and has_header:
+            yield b"".join([*held, block[:end]])
             held = []
-        elif len(held) * BLOCK_BYTES > limits.LINE_BYTES:  # Most likely a stray quote.
+        if rest := block[end:] if has_header else block:
+            held.append(rest)
+        if sum(map(len, held)) > limits.LINE_BYTES:  # Most likely a stray quote.
             raise ReadWhole
     if held:
         yield b"".join(held)
+
+
+def _last_row_end(block: bytes) -> int:
+    """In a block that ends inside a quoted cell. 0 if no row ends in it."""
+    end, quotes = len(block), 0
+    while quotes % 2 == 0 and (quote := block.rfind(b'"', 0, end)) >= 0:
+        start = block.rfind(b"\n", 0, quote) + 1
+        quotes, end = quotes + block.count(b'"', start, end), start
+    return end if quotes % 2 else 0
 
 
 def _below(lines: int, data: bytes) -> bytes:

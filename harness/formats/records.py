@@ -2,6 +2,7 @@
 
 import gc
 import json
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -137,6 +138,7 @@ def _records(block: bytes, numbers: range, source: Source) -> Records:
         with no_collecting():
             items = list(map(_decode, lines))
     except _UNREADABLE:  # a blank line, NaN, or a fault to place
+        lines = [line.removeprefix(BOM_UTF8) for line in lines]  # Joined files keep theirs.
         filled = {number: line for number, line in zip(numbers, lines, strict=True) if line.strip()}
         items = [decode_json(line.removesuffix(b"\n"), source, number) for number, line in filled.items()]
         return Records(source.origin, list(filled), items)

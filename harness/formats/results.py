@@ -73,12 +73,13 @@ def from_records(content: RecordBlocks, id_field: str | None, top_k: object = No
     name, first = content.origin.name, next(iter(content.read()))
     if first.items[0].get("kind") == BASELINE_KIND:
         return from_records(_below_header(content), None, first.items[0].get("k"))
-    keys = first.keys()
+    # A failed query's record is the same in both layouts, and a file may begin with a whole block of them.
+    telling = first if _shows_layout(first) else next(filter(_shows_layout, content.read()), None)
+    keys = (telling or first).keys()
     listed = [key for key in keys if is_named(key, RESULTS)]
-    if not listed and (
-        not any(is_named(key, ["error"]) for key in keys)
-        or any(is_named(key, (*DOC_ID, *CHUNK_ID)) for key in keys)
-    ):
+    if telling and not listed:
+        if telling is not first:
+            return from_table(records.join_tables(content.read()), id_field)
         blocks = TableBlocks(
             content.origin,
             content.tables,
@@ -95,8 +96,14 @@ def from_records(content: RecordBlocks, id_field: str | None, top_k: object = No
         name,
         (reader(RESULTS),),
         Run(name, (reader([DEEPER]),)) if DEEPER in keys else None,
-        other_fields=partial(fields_of_lists, first.values(listed[0]) if listed else []),
+        other_fields=partial(fields_of_lists, (telling or first).values(listed[0]) if listed else []),
     )
+
+
+def _shows_layout(block: Records) -> bool:
+    keys = block.keys()
+    has_results = any(is_named(key, (*RESULTS, *DOC_ID, *CHUNK_ID)) for key in keys)
+    return has_results or not any(is_named(key, ["error"]) for key in keys)
 
 
 def _below_header(baseline: RecordBlocks) -> RecordBlocks:

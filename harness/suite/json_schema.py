@@ -31,5 +31,6 @@ def suite_schema() -> str:
                 model["required"].remove("type")
     # A plugin takes any key, so it would otherwise excuse a typo in a built-in retriever.
     schema["$defs"]["PluginSettings"]["properties"]["type"]["not"] = {"enum": list(BUILT_IN)}
+    schema["patternProperties"] = {"^x-": {"description": "ignored: a place for anchors"}}
     head = {"$schema": _ForEditors.schema_dialect, "title": "A retrieval-harness suite"}
     return json.dumps(head | schema | head, indent=2)

@@ -68,7 +68,10 @@ def read_yaml(source: Source, model: type[Model]) -> Model:
             hint=_WHAT_A_SUITE_IS,
         )
     try:
-        return model.model_validate(data)
+        # As in Compose and OpenAPI, such a key only holds anchors.
+        return model.model_validate(
+            {key: each for key, each in data.items() if not str(key).startswith("x-")}
+        )
     except ValidationError as error:
         # A misspelt key is also a missing one, and the spelling is the better clue.
         fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
