@@ -23,6 +23,8 @@ def test_init_and_run_from_an_install(source, tmp_path):
     call("uv", "venv", "env")
     call("uv", "pip", "install", "--python", "env", package)
     call("env/bin/harness", "init", "demo")
-    report = json.loads(call("env/bin/harness", "run", "demo/suites/handbook.yaml", "--format", "json"))
+    run = ("env/bin/harness", "run", "demo/suites/handbook.yaml")
+    report = json.loads(call(*run, "--format", "json", "-o", "report.html"))
+    assert "Retriever or ceiling?" in (tmp_path / "report.html").read_text(encoding="utf-8")
     means = {key: summary["mean"] for key, summary in report["metrics"].items()}
     assert means == pytest.approx(harness.run_suite(ROOT / "suites/handbook.yaml").means)

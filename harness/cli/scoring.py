@@ -1,7 +1,7 @@
 """The commands that make suites, and score and compare runs."""
 
-import shlex
 import gc
+import shlex
 import sys
 from collections.abc import Sequence
 from dataclasses import replace

@@ -45,7 +45,8 @@ class LockedQuery(TypedDict):
     labels: list[LockedLabel]
 
 
-class _Label(msgspec.Struct, gc=False, kw_only=True):
+# A field that these lacked would be left out of the digests, so it is an error.
+class _Label(msgspec.Struct, gc=False, kw_only=True, forbid_unknown_fields=True):
     doc_id: Any
     end: Any = msgspec.UNSET
     grade: Any
@@ -55,7 +56,7 @@ class _Label(msgspec.Struct, gc=False, kw_only=True):
     start: Any = msgspec.UNSET
 
 
-class _Query(msgspec.Struct, gc=False):
+class _Query(msgspec.Struct, gc=False, forbid_unknown_fields=True):
     labelled: Any
     labels: tuple[_Label, ...]
     query: Any

@@ -13,7 +13,7 @@ _VARIABLES = ("ink", "muted", "rule", "card", "accent", "second", "good", "bad",
 _STAND_INS = {f"#0a0b{number:02x}": name for number, name in enumerate(_VARIABLES)}
 INK, MUTED, RULE, CARD, ACCENT, SECOND, GOOD, BAD, FAINT = _STAND_INS
 # The template puts the chart's own prefix here, as ids are shared by the whole page.
-ID_PREFIX = "@chart@"
+_ID_PREFIX = "@chart@"
 # In points, which the page shows at about a pixel each.
 _WIDTH, _HEIGHT, _PER_CHARACTER = 360, 210, 6.9
 _STYLE = {
@@ -59,7 +59,7 @@ def to_svg(draw: Callable[[Axes], object], *, rows: list[str] | None = None, rig
 def _for_a_page(svg: str, height: float) -> str:
     body = svg[svg.index("</style>") + len("</style>") :]
     body = re.sub(r'<g id="[^"]*"', "<g", body)
-    body = re.sub(r'(id="|href="#|url\(#)', rf"\1{ID_PREFIX}", body)
+    body = re.sub(r'(id="|href="#|url\(#)', rf"\1{_ID_PREFIX}", body)
     body = re.sub("|".join(_STAND_INS), lambda found: f"var(--{_STAND_INS[found[0]]})", body)
     body = re.sub(r"(\.\d\d)\d+(?![^<]*</text>)", r"\1", re.sub(r"\s+", " ", body))
     return f'<svg viewBox="0 0 {_WIDTH} {height}" aria-hidden="true"><defs>{body}'
