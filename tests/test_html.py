@@ -41,7 +41,7 @@ def hits(size, total=40):
     [
         (30, 10, "✕ Worse ndcg@1 fell from 0.750 to 0.250"),
         (10, 30, "✓ Better ndcg@1 rose from 0.250 to 0.750"),
-        (30, 29, "! No clear change ndcg@1 fell from 0.750 to 0.725, which could be chance"),
+        (30, 29, "! No clear change ndcg@1 fell from 0.750 to 0.725: could be chance"),
         (30, 30, "No change Every query scores as it did"),
     ],
 )

@@ -54,7 +54,7 @@ def is_clear(change: Change) -> bool:
 def strength(change: Change) -> str:
     if is_clear(change):
         return "beyond chance"
-    return "could be chance among these tests" if change.p_sign_flip <= ALPHA else "could be chance"
+    return "borderline" if change.p_sign_flip <= ALPHA else "could be chance"
 
 
 def _reordered(pair: Pair) -> str:

@@ -126,7 +126,7 @@ def _finding(comparison: Comparison) -> Headline:
     if pair.moved.is_empty():
         return Headline("plain", "No change", "Every query scores as it did", details)
     title = (
-        f"{title}, which {change_part.strength(shown)}"
+        f"{title}: {change_part.strength(shown)}"
         if shown.change
         else f"{shown.metric} is {figure(shown.candidate)} still"
     )
