@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -44,12 +45,15 @@ class Reporting:
             self._format_of(path)
 
     def write(self, report: "Report", stream: TextIO) -> None:
+        render = cache(report.render)  # One format may go to a file and to the stream.
         # HTML takes longest, so a run that is stopped there has its other reports.
         for path in sorted(self.files, key=lambda path: self._format_of(path) == "html"):
-            write_whole(path, report.render(self._format_of(path)).encode(errors="replace"))
-        # A table is for whoever reads the terminal; the other formats are UTF-8 wherever they go.
-        encoding = stream.encoding if self.format == "table" else "utf-8"
-        emit(report.render(self.format, screen_of(stream)), stream, encoding)
+            write_whole(path, render(self._format_of(path)).encode(errors="replace"))
+        # A table is for whoever reads the terminal; the other formats are the same wherever they go.
+        if self.format == "table":
+            emit(report.render("table", screen_of(stream)), stream, stream.encoding)
+        else:
+            emit(render(self.format), stream, "utf-8")
         if self.format in {"csv", "junit"}:  # They have no place for warnings.
             for notice in report.notices:
                 tell(f"warning: {notice.message}")
