@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from harness.errors import InputError, Origin
-from harness.formats import beir, detect, records
+from harness.formats import beir, detect
 from harness.formats.cells import LIST_START, column_of, parse_container
 from harness.formats.detect import Keyed, RecordBlocks
 from harness.formats.quote_columns import read_offsets
@@ -76,4 +76,4 @@ def _load(path: Path | Keyed) -> Table:
     if isinstance(content, Keyed):
         ids, bodies = list(content.entries), list(content.entries.values())
         return numbered(pl.DataFrame([column_of("doc_id", ids), column_of("text", bodies)]), content.origin)
-    return records.join_tables(content.read()) if isinstance(content, RecordBlocks) else content
+    return content.whole() if isinstance(content, RecordBlocks) else content

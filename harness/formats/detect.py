@@ -7,6 +7,8 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+import polars as pl
+
 from harness import limits
 from harness.errors import Origin
 from harness.formats import delimited, frames, records, workbooks
@@ -43,6 +45,10 @@ class RecordBlocks:
 
     def tables(self) -> Iterator[Table]:
         return records.read_json_tables(self.source) if self.source else map(Records.table, self.read())
+
+    def whole(self) -> Table:
+        tables = [block.table() for block in self.read()]
+        return Table(pl.concat([table.rows for table in tables], how="diagonal_relaxed"), tables[0].origin)
 
 
 # A bare `Source` is text with no header, such as a TREC file.

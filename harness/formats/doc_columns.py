@@ -15,6 +15,11 @@ _SEVERAL = (
 )
 
 
+def labelled_column(table: Table, *, beside_quotes: bool) -> str | None:
+    """In a labels file, where a plain `id` will do if nothing else names the evidence."""
+    return doc_column(table, beside_quotes=beside_quotes) or (None if beside_quotes else table.find(["id"]))
+
+
 def doc_column(table: Table, *, beside_quotes: bool) -> str | None:
     name = table.find(DOC_ID) or table.find(_SEVERAL) or table.find(_ONE)
     if beside_quotes:  # Beside a quote, a chunk's id would only tie it to one chunking.

@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 
 from harness.errors import InputError, Notice, Origin
-from harness.formats import beir, detect, quote_columns, records, trec
+from harness.formats import beir, detect, quote_columns, trec
 from harness.formats.cells import column_of
 from harness.formats.detect import Keyed, RecordBlocks
-from harness.formats.doc_columns import doc_column, doc_lists, unsplit_lists
+from harness.formats.doc_columns import doc_lists, labelled_column, unsplit_lists
 from harness.formats.grades import GRADE, read_grades
 from harness.formats.lists import SHAPE, BadResult, as_list, id_column
 from harness.formats.queries import describe_queries, fill_ids, query_columns, read_queries
@@ -98,10 +98,10 @@ def _label_rows(given: object) -> tuple[Table, list[Notice]]:
     if isinstance(content, Source):
         table = trec.read_qrels(content)
     else:
-        table = records.join_tables(content.read()) if isinstance(content, RecordBlocks) else content
+        table = content.whole() if isinstance(content, RecordBlocks) else content
     refuse_run(table)
     quoting = quote_columns.read_quotes(table)
-    name = doc_column(table, beside_quotes=bool(quoting)) or (None if quoting else table.find(["id"]))
+    name = labelled_column(table, beside_quotes=bool(quoting))
     if not name and not quoting:
         raise table.lacks(
             "doc_id",

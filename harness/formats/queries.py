@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from harness.formats import detect, records
+from harness.formats import detect
 from harness.formats.cells import column_of, is_missing
 from harness.formats.detect import Keyed, RecordBlocks
 from harness.formats.source import Source
@@ -22,7 +22,7 @@ def read_queries(given: object) -> Table:
     if isinstance(content, Source):
         content = _read_topics(content)
     elif isinstance(content, RecordBlocks):
-        content = records.join_tables(content.read())
+        content = content.whole()
     elif isinstance(content, Keyed):
         ids, texts = list(content.entries), list(content.entries.values())
         content = numbered(

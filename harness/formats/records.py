@@ -83,11 +83,6 @@ def in_memory(items: Sequence[Any], name: str) -> Records:
     return Records(Origin(name, "item"), range(1, len(items) + 1), items)
 
 
-def join_tables(blocks: Iterable[Records]) -> Table:
-    tables = [block.table() for block in blocks]
-    return Table(pl.concat([table.rows for table in tables], how="diagonal_relaxed"), tables[0].origin)
-
-
 @contextmanager
 def no_collecting() -> Iterator[None]:
     """Records hold no cycles, and looking for some as they are made would double the time."""

@@ -79,11 +79,11 @@ def from_records(content: RecordBlocks, id_field: str | None, top_k: object = No
     listed = [key for key in keys if is_named(key, RESULTS)]
     if telling and not listed:
         if telling is not first:
-            return from_table(records.join_tables(content.read()), id_field)
+            return from_table(content.whole(), id_field)
         blocks = TableBlocks(
             content.origin,
             content.tables,
-            lambda: records.join_tables(content.read()),
+            content.whole,
         )
         return from_blocks(blocks, id_field)
 

@@ -26,7 +26,6 @@ from harness.traces.reading import Needs
 from harness.traffic import Traffic, list_unscorable
 
 if TYPE_CHECKING:
-    from harness.suite.retriever_schema import Chunked
     from harness.suite.suite import Suite
 
 
@@ -78,7 +77,7 @@ def pool(
         known,
         suite.file.min_grade if suite else 1,
         documents,
-        _chunking(suite) if suite else None,
+        suite.chunking if suite else None,
     )
     kept = sheet.head(limit or sheet.height)
     notices += [*(notice for top in tops for notice in top.notices), *_gaps(kept, documents)]
@@ -92,12 +91,6 @@ def pool(
     return Pool(
         kept if len(runs) > 1 else shuffled_by_query(kept), sheet.height, list(dict.fromkeys(notices))
     )
-
-
-def _chunking(suite: "Suite") -> "Chunked | None":
-    from harness.suite.retriever_schema import Chunked
-
-    return suite.file.retriever if isinstance(suite.file.retriever, Chunked) else None
 
 
 def _corpus(path: Path | None, suite: "Suite | None", labels: object) -> pl.DataFrame | None:

@@ -88,13 +88,10 @@ def for_suite(suite: "Suite", options: Options) -> Scorer:
 
 def _add_text(suite: "Suite", results: pl.DataFrame) -> pl.DataFrame:
     from harness.labelling.passages import cut_by_suite, with_text
-    from harness.suite.retriever_schema import Chunked
 
-    corpus, retriever = suite.corpus_at_hand, suite.file.retriever
-    if corpus is None:
+    if (corpus := suite.corpus_at_hand) is None:
         return results
-    cut = cut_by_suite(results["id"], corpus, retriever if isinstance(retriever, Chunked) else None)
-    return with_text(results, corpus, cut)
+    return with_text(results, corpus, cut_by_suite(results["id"], corpus, suite.chunking))
 
 
 def has_lift(measures: list[Measure]) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from harness.formats.doc_columns import doc_column, doc_lists
+from harness.formats.doc_columns import doc_lists, labelled_column
 from harness.formats.grades import GRADE
 from harness.formats.guards import FORMULA, guard
 from harness.formats.quote_columns import COLUMNS, END, QUOTE, START, read_quotes
@@ -135,10 +135,7 @@ def _own_columns(table: Table) -> dict[str, str]:
         "end": table.find(END),
         "source": table.find(["source"]),
     }
-    is_quoting = bool(read_quotes(table))
-    found["doc_id"] = doc_column(table, beside_quotes=is_quoting) or (
-        None if is_quoting else table.find(["id"])
-    )
+    found["doc_id"] = labelled_column(table, beside_quotes=bool(read_quotes(table)))
     found["grade"] = Table(table.rows.drop(found["doc_id"] or []), table.origin).find(GRADE)
     return {name: column for name, column in found.items() if column}
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from harness.formats import delimited, detect, records
+from harness.formats import delimited, detect
 from harness.formats.source import ZSTD, Source
 from harness.formats.table import QUERY_ID, QUERY_TEXT, Table
 from harness.labelling.edits import CannotHold, Cells, Edits, as_number, as_text, edits_of
@@ -33,7 +33,7 @@ def rewritten(source: Source, plan: Plan) -> bytes:
         return _as_text_file(
             source, lambda text, ending: _as_json(_keyed(json.loads(text), plan), text, ending)
         )
-    table = records.join_tables(content.read()) if isinstance(content, detect.RecordBlocks) else content
+    table = content.whole() if isinstance(content, detect.RecordBlocks) else content
     # BEIR's own loader knows no other column.
     is_beir = isinstance(content, Table) and table.columns == _BEIR_COLUMNS
     return edited(source, table, edits_of(table, _bare(plan) if is_beir else plan))

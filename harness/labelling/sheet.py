@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from harness.formats import detect, records
+from harness.formats import detect
 from harness.formats.grades import GRADE
 from harness.formats.sheets import write_table
 from harness.formats.source import Source
@@ -33,7 +33,7 @@ def read_sheet(path: Path) -> Table:
 
 def load_table(file: Path | Source) -> Table:
     content = detect.load(file, "sheet", (*QUERY_ID, *QUERY_TEXT))
-    table = records.join_tables(content.read()) if isinstance(content, detect.RecordBlocks) else content
+    table = content.whole() if isinstance(content, detect.RecordBlocks) else content
     if not isinstance(table, Table):
         raise table.origin.error("this is no sheet", hint="Make one with harness labels pool.")
     return table

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from harness.formats import beir, detect, records
+from harness.formats import beir, detect
 from harness.formats.grades import GRADE
 from harness.formats.labels import read_labels
 from harness.formats.quote_columns import COLUMNS, QUOTE
@@ -52,7 +52,7 @@ def _load(given: object, min_grade: float) -> object:
     if beir.as_folder(given):
         return given
     content = detect.load(given, "labels", (*QUERY_ID, *QUERY_TEXT))
-    table = records.join_tables(content.read()) if isinstance(content, detect.RecordBlocks) else content
+    table = content.whole() if isinstance(content, detect.RecordBlocks) else content
     # With neither ids nor quotes, a column such as `relevant` holds the ids.
     if not (isinstance(table, Table) and any(is_named(each, (*DOC_ID, *QUOTE)) for each in table.columns)):
         return table

@@ -58,7 +58,7 @@ class Measure:
 
 def lead_of(measures: Iterable[Measure]) -> Measure | None:
     """The measure that ranks queries and tags: NDCG, which sees both order and misses, if it is there."""
-    quality = [measure for measure in measures if measure.metric.is_quality and measure.metric.is_share]
+    quality = [measure for measure in measures if measure.metric.is_score]
     order = {"ndcg": 0, "capped_precision": 2}  # The last may be null.
     return min(quality, key=lambda measure: order.get(measure.metric.name, 1), default=None)
 

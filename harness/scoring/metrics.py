@@ -69,6 +69,11 @@ class Metric:
     # What a query with nothing relevant shows when it is left out of the means.
     without_evidence: float | None = None
 
+    @property
+    def is_score(self) -> bool:
+        """Whether it runs from 0, the worst retrieval, to 1."""
+        return self.is_quality and self.is_share
+
 
 METRICS: dict[str, Metric] = {}
 

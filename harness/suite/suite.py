@@ -18,6 +18,7 @@ from harness.labels import Labels
 from harness.suite import content
 from harness.suite.corpus_check import is_quickly_read, place_in_corpus
 from harness.suite.quote_check import fit_to_corpus
+from harness.suite.retriever_schema import Chunked
 from harness.suite.schema import SuiteFile
 from harness.suite.yaml_file import read_yaml
 
@@ -84,6 +85,11 @@ class Suite:
         """The same, as its settings and its queries."""
         settings, *queries = msgspec.json.Decoder().decode_lines(self.canonical)
         return settings, queries
+
+    @property
+    def chunking(self) -> Chunked | None:
+        """How its retriever cuts the corpus, if that is a built-in one."""
+        return self.file.retriever if isinstance(self.file.retriever, Chunked) else None
 
     @property
     def has_corpus(self) -> bool:

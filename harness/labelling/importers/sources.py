@@ -107,7 +107,7 @@ def _from_content(content: detect.Content, choices: Choices) -> GoldenSet:
         _refuse_options(choices, content.origin.name)
         notes: list[str] = []
         return GoldenSet("TREC qrels", checked(table, notes, choices.queries), notes=notes)
-    table = records.join_tables(content.read()) if isinstance(content, RecordBlocks) else content
+    table = content.whole() if isinstance(content, RecordBlocks) else content
     if not choices.columns and (articles := squad.flat_articles(table)):
         return squad.from_squad(articles, table.origin, choices.queries, keep_ids=choices.keep_ids)
     return from_table(table, choices)

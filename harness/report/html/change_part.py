@@ -26,7 +26,7 @@ def of_comparison(comparison: Comparison, room: int, title: str, broken: Sequenc
         if (at := row["position"]) is not None and (row["lost"] or at in culprits or after[at] < before[at])
     ]
     changes = list(zip(pair.measures, comparison.changes, strict=True))
-    shares = [change for measure, change in changes if measure.metric.is_quality and measure.metric.is_share]
+    shares = [change for measure, change in changes if measure.metric.is_score]
     leading = [change_charts.intervals(shares), change_charts.each_query(pair)]
     details = [*comparison_page.details(comparison), Prose(f"Scored {scores_page.accounts(scores)}")]
     causes = pair.causes or scores.count_causes()

@@ -101,11 +101,7 @@ def charts_of(scores: Scores, measures: Sequence[Measure], baseline: Scores | No
         for key, measure in zip(keys, measures, strict=True)
         if baseline
     }
-    shares = [
-        key
-        for key, each in zip(keys, measures, strict=True)
-        if each.metric.is_quality and each.metric.is_share
-    ]
+    shares = [key for key, each in zip(keys, measures, strict=True) if each.metric.is_score]
     made = [
         charts.against_ceilings(scores, keys, was),
         charts.as_k_grows(scores, baseline),
